@@ -1,0 +1,84 @@
+"""Text in and out of files: gzipped or not, and written whole or not at all."""
+
+import gzip
+import os
+import secrets
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from cavity.errors import CavityError, InputError, TooLarge
+
+Handler = TypeVar("Handler")
+PathLike = str | os.PathLike[str]
+
+MAX_TEXT = 2 * 10**9
+"""Characters in a file, once unzipped."""
+
+
+def extension(path: PathLike) -> str:
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def for_extension(path: PathLike, handlers: Mapping[str, Handler], purpose: str) -> Handler:
+    if extension(path) not in handlers:
+        raise InputError(f"{path}: the name of {purpose} must end in one of {', '.join(handlers)}.")
+    return handlers[extension(path)]
+
+
+def _is_zipped(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+@contextmanager
+def about(path: PathLike) -> Iterator[None]:
+    """Put the file's name before any complaint."""
+    try:
+        yield
+    except CavityError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}.") from None
+
+
+def read_text(path: PathLike) -> str:
+    """The file as UTF-8, with every line ending as a newline."""
+    try:
+        with (gzip.open if _is_zipped(path) else open)(path, "rt", encoding="utf-8-sig") as file:
+            pieces, length = [], 0
+            while length <= MAX_TEXT and (piece := file.read(2**24)):
+                pieces.append(piece)
+                length += len(piece)
+    except UnicodeDecodeError:
+        raise InputError("The file is not UTF-8 text. Save it as UTF-8.") from None
+    except (EOFError, zlib.error):
+        raise InputError("The gzip data is damaged or cut short.") from None
+    if length > MAX_TEXT:
+        raise TooLarge(f"The text is longer than the limit of {MAX_TEXT / 1e9:g} GB.")
+    return "".join(pieces)
+
+
+def require_writable(path: PathLike) -> None:
+    """Fail before long work rather than after it."""
+    folder = Path(path).absolute().parent
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: its folder does not exist or cannot be written to.")
+    if Path(path).is_dir():
+        raise InputError(f"{path}: that is a folder. Give a file's name.")
+
+
+def write_files(contents: Mapping[PathLike, str | bytes]) -> None:
+    """Write each beside its destination, and move them into place only when all are whole."""
+    with ExitStack() as cleanup:
+        drafts = {}
+        for path, content in contents.items():
+            data = content.encode() if isinstance(content, str) else content
+            draft = drafts[path] = Path(path).resolve().with_name(f".{secrets.token_hex(8)}.part")
+            with about(path):
+                cleanup.callback(draft.unlink, missing_ok=True)
+                draft.write_bytes(gzip.compress(data, 6) if _is_zipped(path) else data)
+        for path, draft in drafts.items():
+            with about(path):
+                draft.replace(Path(path).resolve())

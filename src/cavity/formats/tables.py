@@ -1,0 +1,120 @@
+"""The one place where delimited text comes in, as people and spreadsheets save it."""
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from cavity.errors import InputError
+from cavity.numerics.arrays import Floats
+
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_LINES_ABOVE_HEADER = 100
+_LINE = "line"
+_THOUSANDS_OR_DECIMAL = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of trimmed text, without empty rows."""
+
+    cells: pl.DataFrame
+    separator: str
+
+    def fault(self, row: int, complaint: str) -> InputError:
+        return InputError(f"Line {self.line(row)}: {complaint}")
+
+    def line(self, row: int) -> int:
+        return int(self.cells[_LINE][int(row)])
+
+    def text(self, column: str) -> pl.Series:
+        self._refuse(column, self.cells[column].is_null(), f"The column {column} is empty.")
+        return self.cells[column]
+
+    def numbers(self, column: str) -> Floats:
+        """Finite numbers, with a decimal point or a decimal comma."""
+        text = self.text(column).str.replace("\N{MINUS SIGN}", "-", literal=True)
+        has_comma = text.str.contains(",", literal=True)
+        if has_comma.any():
+            if text.str.contains(".", literal=True).any():
+                self._refuse(column, has_comma, "{!r} has a comma, in a column with decimal points. Use points only.")
+            # Semicolons come from the locales that write decimal commas.
+            if self.separator != ";" and text.filter(has_comma).str.contains(_THOUSANDS_OR_DECIMAL).all():
+                self._refuse(column, has_comma, "{!r} could be a decimal or thousands. Use a point, or no comma.")
+            text = text.str.replace(",", ".", literal=True)
+        values = text.cast(pl.Float64, strict=False)
+        self._refuse(column, ~values.is_finite().fill_null(False), f"The {column} {{!r}} is not a finite number.")
+        return values.to_numpy()
+
+    def _refuse(self, column: str, faulty: pl.Series, complaint: str) -> None:
+        if faulty.any():
+            row = faulty.arg_true()[0]
+            raise self.fault(row, complaint.format(self.cells[column][row]))
+
+
+def parse_table(text: str, columns: Mapping[str, Sequence[str]]) -> Table:
+    """Find the header and the separator. `columns` maps each column to the lower-case headings that it may have.
+
+    A table with no header must begin on the first line that is not a comment, with just those columns in order.
+    """
+    top = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+    skipped, separator, width, places = _find_header(top, columns) or _find_bare_rows(top, columns)
+    body = "".join(text.split("\n", skipped)[skipped:])
+    if "#" in body:
+        body = re.sub(r"(?m)^[ \t]*#( .*)?$", "", body)
+    if separator == " ":
+        body = pl.Series([body]).str.replace_all(r"(?m)^[ \t]+", "").str.replace_all(r"[ \t]+", " ").item()
+    # One column more than the header has, to see rows that overflow.
+    names = [str(place) for place in range(width + 1)]
+    try:
+        frame = pl.read_csv(
+            (separator.join(names) + "\n" + body).encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True
+        )
+    except pl.exceptions.PolarsError:
+        raise InputError("The table cannot be split into cells. Look for a quotation mark that is not closed.") from None
+    frame = frame.select(pl.all().str.strip_chars().replace("", None)).with_row_index(_LINE, skipped + 1)
+    frame = frame.filter(pl.any_horizontal(pl.exclude(_LINE).is_not_null()))
+    table = Table(frame.select(_LINE, **{name: pl.col(str(place)) for name, place in places.items()}), separator)
+    if (overflow := frame[names[-1]].is_not_null()).any():
+        raise table.fault(overflow.arg_true()[0], f"There are more than {width} cells. Write decimals with a point.")
+    return table
+
+
+_Layout = tuple[int, str, int, dict[str, int]]
+"""Lines to skip, the separator, the number of cells in a row, and the place of each column."""
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == " " else line
+    cells = [cell.strip() for cell in next(csv.reader([line[:10_000].replace("\0", "")], delimiter=separator), [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _find_header(top: list[str], columns: Mapping[str, Sequence[str]]) -> _Layout | None:
+    for number, line in enumerate(top):
+        for separator in _SEPARATORS:
+            headings = [cell.casefold() for cell in _cells(line, separator)]
+            found = {name: [k for k, cell in enumerate(headings) if cell in known] for name, known in columns.items()}
+            if line.lstrip().startswith("# ") or not all(found.values()):
+                continue
+            for name, places in found.items():
+                if len(places) > 1:
+                    raise InputError(f"Line {number + 1}: more than one column could be {name}. Keep one.")
+            return number + 1, separator, len(headings), {name: places[0] for name, places in found.items()}
+    return None
+
+
+def _find_bare_rows(top: list[str], columns: Mapping[str, Sequence[str]]) -> _Layout:
+    rows = [(number, line) for number, line in enumerate(top) if line.strip() and not line.lstrip().startswith("#")]
+    for number, line in rows[:1]:
+        # The comma comes last, since it may be a decimal one.
+        for separator in (*_SEPARATORS[1:], ","):
+            cells = _cells(line, separator)
+            is_row = len(cells) == len(columns) and re.fullmatch(r"[-+.,\deE]*\d[-+.,\deE]*", cells[-1])
+            if is_row and not any(cell.endswith(",") for cell in cells):
+                return number, separator, len(columns), {name: place for place, name in enumerate(columns)}
+    raise InputError(f"No header was found. The table needs the columns {', '.join(columns)}.")

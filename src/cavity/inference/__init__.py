@@ -1,0 +1,1 @@
+"""The forward problem: marginals, correlations and log Z of a model."""

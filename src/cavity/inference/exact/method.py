@@ -1,0 +1,113 @@
+"""The method `exact`."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from cavity.errors import Infeasible, TooLarge
+from cavity.inference.exact.buckets import Scratch, scratch_for, send_down, send_up, store_marginals
+from cavity.inference.exact.order import find_order
+from cavity.inference.exact.tree import JunctionTree, build_tree
+from cavity.inference.problem import Method, Problem, Run, Solution
+from cavity.inference.reduction.constraints import NO_SOLUTION
+from cavity.model.checks import require_number
+from cavity.numerics.arrays import Floats, starts_of
+from cavity.numerics.memory import require_memory
+from cavity.numerics.progress import report
+from cavity.numerics.threads import run_together, threads_for
+
+# Between batches we report progress and Python sees Ctrl-C.
+_BATCH_ENTRIES = 2**24
+_ADVICE = "Use the method auto, or add evidence."
+
+
+@dataclass(frozen=True)
+class Exact(Method):
+    """The junction tree. Its cost is estimated first, and it raises TooLarge beyond these limits."""
+
+    name = "exact"
+    finds_contradictions = True
+
+    max_entries: float = 2.0**34
+    """Table entries to work through, at roughly 10^8 a second."""
+    max_memory: float | None = None
+    """Bytes. The free memory is always a limit."""
+
+    def __post_init__(self) -> None:
+        require_number(self.max_entries, "max_entries", 1, 2.0**38)
+        if self.max_memory is not None:
+            require_number(self.max_memory, "max_memory", 0)
+
+    def solve(self, problem: Problem, run: Run) -> Solution:
+        elimination = find_order(problem, self.max_entries)
+        if elimination.entries > self.max_entries:
+            raise TooLarge(
+                f"Exact inference needs at least {elimination.entries:.2g} table entries in the best order found, "
+                f"and the limit is {self.max_entries:.2g}. {_ADVICE}"
+            )
+        tree = build_tree(problem, elimination.cliques)
+        numbers = tree.table_starts[-1] + threads_for(elimination.entries) * tree.input_sizes.max(initial=0)
+        require_memory(8.0 * numbers, "Exact inference", _ADVICE, self.max_memory)
+        log_z, marginals, factor_marginals = _calibrate(tree, problem.fields.values, problem.factors.log_tables.values)
+        covariances = _ByConditioning(problem, tree, marginals)
+        return Solution(self.name, marginals, factor_marginals, log_z, covariances, error_estimate=0.0)
+
+
+def _calibrate(tree: JunctionTree, fields: Floats, log_tables: Floats) -> tuple[float, Floats, Floats]:
+    """log Z, the marginals and the factor marginals."""
+    pool = np.empty(tree.table_starts[-1])
+    given = np.concatenate([fields, log_tables], out=pool[: len(fields) + len(log_tables)])
+    done = starts_of(tree.entries)
+    batches = _batches(tree)
+
+    def room(first: int, stop: int) -> list[tuple[tuple[int, int], Scratch]]:
+        parts = threads_for(done[stop] - done[first]) if stop == first + 1 else 1
+        return [((part, parts), scratch_for(tree, first, stop)) for part in range(parts)]
+
+    def go_up(buckets: tuple[int, int]) -> float:
+        report("Exact inference", done[buckets[0]] / done[-1] * 0.4)
+        return sum(run_together(lambda share: send_up(tree, pool, buckets, *share), room(*buckets)))
+
+    def go_down(buckets: tuple[int, int]) -> None:
+        report("Exact inference", 1 - done[buckets[1]] / done[-1] * 0.6)
+        shares = room(*buckets)
+        run_together(lambda share: send_down(tree, pool, buckets, *share), shares)
+        for (part, parts), scratch in shares:
+            if parts > 1:
+                store_marginals(tree, pool, buckets[0], scratch.marginals, part > 0)
+
+    log_z = sum(map(go_up, batches), 0.0)
+    if log_z == -np.inf:
+        raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
+    for buckets in reversed(batches):
+        go_down(buckets)
+    return log_z, given[: len(fields)].copy(), given[len(fields) :].copy()
+
+
+def _batches(tree: JunctionTree) -> list[tuple[int, int]]:
+    """Runs of buckets. One that is worth several threads stands alone."""
+    entries = tree.entries
+    large = np.flatnonzero(entries >= 2**19) if threads_for(entries.max(initial=0)) > 1 else np.empty(0, np.int64)
+    full = np.flatnonzero(np.diff(starts_of(entries) // _BATCH_ENTRIES)) + 1
+    return list(pairwise(np.unique(np.concatenate([[0, len(entries)], large, large + 1, full])).tolist()))
+
+
+@dataclass(frozen=True)
+class _ByConditioning:
+    problem: Problem
+    tree: JunctionTree
+    marginals: Floats
+
+    def __call__(self, variable: int) -> Floats:
+        fields = self.problem.fields
+        own = fields.holding(self.marginals).row(variable)
+        covariances = np.zeros((len(own), len(self.marginals)))
+        # The rows sum to zero, so the likeliest state needs no run of its own.
+        for state in np.flatnonzero((own > 0) & (np.arange(len(own)) != own.argmax())):
+            clamped = fields.holding(fields.values.copy())
+            clamped.row(variable)[np.arange(len(own)) != state] = -np.inf
+            conditional = _calibrate(self.tree, clamped.values, self.problem.factors.log_tables.values)[1]
+            covariances[state] = own[state] * (conditional - self.marginals)
+        covariances[own.argmax()] = -covariances.sum(axis=0)
+        return covariances

@@ -1,0 +1,113 @@
+"""Solve the scheme at a given eta, or at the largest that converges."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cavity.errors import InputError, TooLarge
+from cavity.inference.loops.closures import Closure
+from cavity.inference.loops.pattern import RegionPattern
+from cavity.inference.loops.response import LinearResponse
+from cavity.inference.loops.scheme import Iterate, Scheme
+from cavity.inference.problem import Method, Run, Solution
+from cavity.inference.propagation.converge import Restart, converge, start_messages
+from cavity.inference.regions.graph import RegionGraph
+from cavity.model.checks import require_count, require_number
+from cavity.numerics.arrays import Floats
+from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point
+from cavity.numerics.gaussian.sparse import MAX_FLOPS
+
+ETAS = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+_MOST_SEQUENTIAL_REGIONS = 2000
+# The uncorrected solution is only a starting point.
+_START_TOLERANCE = 1e-4
+_START_SWEEPS = 200
+
+
+@dataclass(frozen=True)
+class _GaussianRestart(Restart):
+    pattern: RegionPattern
+    precision: Floats
+    eta: float
+
+
+class _Attempt(NamedTuple):
+    eta: float
+    outcome: FixedPoint
+    last: Iterate | None
+
+
+@dataclass(frozen=True)
+class LoopCorrection(Method):
+    """The options that all loop corrections share."""
+
+    eta: float | None = None
+    """From 0, the uncorrected method, to 1. None tries 1, and failing that climbs from 0.5 in steps of 0.1."""
+    sequential: bool = False
+    """Renew the Gaussian after every factor. That costs as many times more, so it is for small models."""
+    damping: float = 0.0
+    """The share of the old state that each step keeps."""
+    depth: int = 10
+    """How many earlier steps Anderson acceleration mixes; 0 turns it off."""
+    max_flops: float = MAX_FLOPS
+    """Raise TooLarge if one step of the Gaussian would take more."""
+
+    def __post_init__(self) -> None:
+        if self.eta is not None:
+            require_number(self.eta, "eta", 0, 1)
+        require_number(self.damping, "damping", 0, 0.999)
+        require_count(self.depth, "depth", 0, 100)
+        require_number(self.max_flops, "max_flops", 1)
+
+    def correct(self, graph: RegionGraph, closure: Closure, run: Run) -> Solution:
+        self._require_suitable(graph, closure)
+        earlier = run.restart if isinstance(run.restart, _GaussianRestart) else None
+        pattern = earlier.pattern if earlier else RegionPattern(graph, self.max_flops)
+        messages = start_messages(graph, run)
+        if earlier is None:
+            converge(messages, replace(run, tol=_START_TOLERANCE, max_iterations=_START_SWEEPS))
+        start = np.concatenate([earlier.precision if earlier else pattern.blocks.identity(), messages.state()])
+        uncorrected = Iterate(messages.inner_beliefs(), messages.outer_beliefs(), np.zeros(len(pattern.blocks.rows)), 0.0)
+        attempts: list[_Attempt] = []
+
+        def attempt(eta: float, state: Floats) -> _Attempt:
+            scheme = Scheme(pattern, messages, closure, eta)
+            patience = round(25 / (1 - self.damping))
+            plan = Iteration(f"{self.name}, eta {eta:g}", run.tol, run.max_iterations, patience, self.depth, self.damping)
+            outcome = find_fixed_point(scheme.sequential_step if self.sequential else scheme.step, state, plan)
+            attempts.append(_Attempt(eta, outcome, scheme.last))
+            return attempts[-1]
+
+        best = attempt(1.0 if self.eta is None else self.eta, start)
+        if self.eta is None and not best.outcome.converged:
+            best = attempt(ETAS[0], start)
+            for eta in ETAS[1:]:
+                if not (best.outcome.converged and attempt(eta, best.outcome.state).outcome.converged):
+                    break
+                best = attempts[-1]
+
+        last = best.last or uncorrected
+        marginals = last.inner_beliefs[: graph.inner.log_tables.starts[graph.size]]
+        precision, state = np.split(best.outcome.state, [len(last.loops)])
+        return Solution(
+            method=self.name,
+            marginals=marginals,
+            factor_marginals=last.outer_beliefs,
+            log_z=graph.log_z(last.outer_beliefs, last.inner_beliefs) + last.log_z_shift,
+            covariances=LinearResponse(graph, marginals, last.outer_beliefs, last.loops, pattern),
+            converged=best.outcome.converged,
+            iterations=sum(each.outcome.iterations for each in attempts),
+            change=best.outcome.change,
+            eta=best.eta,
+            restart=_GaussianRestart(type(messages), state, pattern, precision, best.eta) if best.outcome.converged else None,
+        )
+
+    def _require_suitable(self, graph: RegionGraph, closure: Closure) -> None:
+        if closure.spins_only and (graph.cardinalities != 2).any():
+            raise InputError("This closure is defined for two-state variables only. Use the closure 'density'.")
+        if self.sequential and graph.outer.scopes.rows > _MOST_SEQUENTIAL_REGIONS:
+            raise TooLarge(
+                f"The sequential update takes at most {_MOST_SEQUENTIAL_REGIONS:,} factors and this model has "
+                f"{graph.outer.scopes.rows:,}. Use the parallel one, which has the same fixed points."
+            )

@@ -1,0 +1,171 @@
+"""What the zeros of a model imply: states that cannot occur, and contradictions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cavity.errors import Infeasible
+from cavity.inference.problem import Problem
+from cavity.model.factors import Factors
+from cavity.numerics.arrays import Flags, Ints, Ragged, group_by, row
+from cavity.numerics.jit import inlined, kernel
+
+# About half a second. Satisfiability is hard in general, so the search may end undecided.
+_SEARCH_WORK = 50_000_000
+_NO_CONFLICT = -1
+# Positions in `Network.tallies`.
+_REMOVED, _PENDING, _WORK = range(3)
+
+NO_SOLUTION = "The constraints and the evidence contradict each other, so every state has probability zero."
+
+
+class Network(NamedTuple):
+    """The factors that hold a zero, and the states that they still allow."""
+
+    scopes: Ragged
+    log_tables: Ragged
+    constraints_on: Ragged
+    allowed: Ragged
+    remaining: Ints
+    """How many states each variable has left."""
+    supported: Flags
+    removed: Ints
+    """(variable, state) rows in order of removal, so that a search can undo them."""
+    pending: Ints
+    is_pending: Flags
+    tallies: Ints
+
+
+def _network(factors: Factors, allowed: Ragged) -> tuple[Ints, Network]:
+    chosen = np.flatnonzero(factors.log_tables.reduce(np.minimum) == -np.inf)
+    scopes = factors.scopes.take(chosen)
+    mentions = group_by(scopes.values, allowed.rows)
+    return chosen, Network(
+        scopes=scopes,
+        log_tables=factors.log_tables.take(chosen),
+        constraints_on=mentions.holding(scopes.owners()[mentions.values]),
+        allowed=allowed,
+        remaining=allowed.where(allowed.values).lengths,
+        supported=np.zeros_like(allowed.values),
+        removed=np.empty((len(allowed.values), 2), np.int64),
+        pending=np.arange(len(chosen)),
+        is_pending=np.ones(len(chosen), np.bool_),
+        tallies=np.array([0, len(chosen), 0]),
+    )
+
+
+def has_zeros(factors: Factors) -> bool:
+    return bool(factors.log_tables.values.min(initial=0) == -np.inf)
+
+
+def prune(factors: Factors, allowed: Ragged) -> int | None:
+    """Clear the flags of states that some factor cannot support. Returns a factor that supports nothing, if any."""
+    if not has_zeros(factors):
+        return None
+    chosen, network = _network(factors, allowed)
+    conflict = _propagate(network)
+    return None if conflict == _NO_CONFLICT else int(chosen[conflict])
+
+
+def require_satisfiable(problem: Problem) -> None:
+    """Raise Infeasible if a short search proves that no state has weight. Message passing would not notice."""
+    if has_zeros(problem.factors):
+        _, network = _network(problem.factors, problem.fields.holding(np.ones(len(problem.fields.values), np.bool_)))
+        if _refute(network, network.constraints_on.lengths, np.empty((problem.size, 3), np.int64), _SEARCH_WORK):
+            raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
+
+
+@inlined
+def _remove(network: Network, variable: int, state: int) -> None:
+    network.allowed.values[state] = False
+    network.remaining[variable] -= 1
+    network.removed[network.tallies[_REMOVED], 0] = variable
+    network.removed[network.tallies[_REMOVED], 1] = state
+    network.tallies[_REMOVED] += 1
+    for constraint in row(network.constraints_on, variable):
+        if not network.is_pending[constraint]:
+            network.is_pending[constraint] = True
+            network.pending[network.tallies[_PENDING]] = constraint
+            network.tallies[_PENDING] += 1
+
+
+@inlined
+def _mark_support(network: Network, constraint: int) -> bool:
+    """Flag the states that appear in an allowed entry of positive weight. Returns whether there is such an entry."""
+    scope, table, starts = row(network.scopes, constraint), row(network.log_tables, constraint), network.allowed.starts
+    unsupported = 0
+    for variable in scope:
+        unsupported += network.remaining[variable]
+        for state in range(starts[variable], starts[variable + 1]):
+            network.supported[state] = False
+    entry, found = 0, False
+    while entry < len(table) and (unsupported or not found):
+        network.tallies[_WORK] += len(scope)
+        usable, rest, block = True, entry, len(table)
+        for variable in scope:
+            block //= starts[variable + 1] - starts[variable]
+            usable, rest = network.allowed.values[starts[variable] + rest // block], rest % block
+            if not usable:
+                break
+        if usable and table[entry] > -np.inf:
+            found, rest = True, entry
+            for variable in scope[::-1]:
+                rest, state = divmod(rest, starts[variable + 1] - starts[variable])
+                unsupported -= not network.supported[starts[variable] + state]
+                network.supported[starts[variable] + state] = True
+        # After a state that is not allowed, skip all the entries that share it.
+        entry += block
+    return found
+
+
+@kernel
+def _propagate(network: Network) -> int:
+    """Generalised arc consistency. Returns the constraint that fails, if one does."""
+    while network.tallies[_PENDING]:
+        network.tallies[_PENDING] -= 1
+        constraint = network.pending[network.tallies[_PENDING]]
+        satisfiable = _mark_support(network, constraint)
+        for variable in row(network.scopes, constraint):
+            for state in range(network.allowed.starts[variable], network.allowed.starts[variable + 1]):
+                if satisfiable and network.allowed.values[state] and not network.supported[state]:
+                    _remove(network, variable, state)
+        network.is_pending[constraint] = False
+        if not satisfiable:
+            return int(constraint)
+    return _NO_CONFLICT
+
+
+@kernel
+def _refute(network: Network, conflicts: Ints, decisions: Ints, most_work: int) -> bool:
+    """Backtracking search that branches on the variable with the most conflicts for each state it has left."""
+    depth = 0
+    while network.tallies[_WORK] < most_work:
+        failed = _propagate(network)
+        if failed != _NO_CONFLICT:
+            if depth == 0:
+                return True
+            for variable in row(network.scopes, failed):
+                conflicts[variable] += 1
+            depth -= 1
+            while network.tallies[_REMOVED] > decisions[depth, 0]:
+                network.tallies[_REMOVED] -= 1
+                network.remaining[network.removed[network.tallies[_REMOVED], 0]] += 1
+                network.allowed.values[network.removed[network.tallies[_REMOVED], 1]] = True
+            _remove(network, decisions[depth, 1], decisions[depth, 2])
+            continue
+        chosen, urgency = -1, 0.0
+        for variable in range(len(conflicts)):
+            if network.remaining[variable] > 1 and conflicts[variable] > urgency * network.remaining[variable]:
+                chosen, urgency = variable, conflicts[variable] / network.remaining[variable]
+        network.tallies[_WORK] += len(conflicts) // 4
+        if chosen < 0:
+            return False
+        kept = network.allowed.starts[chosen]
+        while not network.allowed.values[kept]:
+            kept += 1
+        decisions[depth, 0], decisions[depth, 1], decisions[depth, 2] = network.tallies[_REMOVED], chosen, kept
+        depth += 1
+        for state in range(kept + 1, network.allowed.starts[chosen + 1]):
+            if network.allowed.values[state]:
+                _remove(network, chosen, state)
+    return False

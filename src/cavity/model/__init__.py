@@ -1,0 +1,1 @@
+"""Models and results: immutable flat arrays, with labels only at the edge."""

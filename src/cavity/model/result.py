@@ -1,0 +1,78 @@
+"""What inference returns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from cavity.errors import InputError
+from cavity.model.factor_graph import FactorGraph, PerFactor
+from cavity.model.variables import SPIN_STATES, Variables
+from cavity.model.views import EdgeValues, Marginals
+from cavity.numerics.arrays import Floats
+
+
+class Solved(Protocol):
+    """What a method keeps of its work, for later questions and warm starts."""
+
+    def covariance(self, first: int, second: int) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    model: FactorGraph
+    method: str
+    """The method that gave this answer; never "auto"."""
+    converged: bool
+    iterations: int
+    log_z: float | None
+    """The natural log of the sum of all weights, evidence included."""
+    energy: float
+    """The mean of minus the log weight. For an Ising model that is beta times the mean energy."""
+    eta: float | None
+    """The strength of the loop correction that converged, or None for other methods."""
+    error_estimate: float | None
+    """The mean absolute error of the marginals: 0 if they are exact, and None where it is unknown."""
+    marginals: Marginals = field(repr=False)
+    factor_marginals: PerFactor[Floats] = field(repr=False)
+    """For each factor of the model, a distribution with the shape of its table."""
+    solved: Solved = field(repr=False)
+
+    @property
+    def variables(self) -> Variables:
+        return self.model.variables
+
+    @property
+    def entropy(self) -> float | None:
+        """In nats: log Z + energy."""
+        return None if self.log_z is None else self.log_z + self.energy
+
+    @cached_property
+    def magnetizations(self) -> Floats | None:
+        """<s_i> in the variables' order, with state 0 as -1 and state 1 as +1. None unless all are binary."""
+        flat = self.marginals.flat.values
+        return flat[1::2] - flat[::2] if self.variables.are_binary else None
+
+    @cached_property
+    def correlations(self) -> EdgeValues | None:
+        """<s_i s_j> - <s_i><s_j> for each factor on two variables. None unless all are binary."""
+        if not self.variables.are_binary:
+            return None
+        scopes = self.model.tables.scopes
+        pairs = np.flatnonzero(scopes.lengths == 2)
+        down_down, down_up, up_down, up_up = self.factor_marginals.flat.take(pairs).values.reshape(-1, 4).T
+        edges = scopes.take(pairs).values.reshape(-1, 2)
+        return EdgeValues(self.variables, edges, 4 * (down_down * up_up - down_up * up_down))
+
+    def covariance(self, a: Hashable, b: Hashable) -> Floats:
+        """p(x_a, x_b) - p(x_a) p(x_b) for any two variables, as a table. Calls that share `a` share their work."""
+        return self.solved.covariance(self.variables.index(a), self.variables.index(b))
+
+    def correlation(self, a: Hashable, b: Hashable) -> float:
+        """<s_a s_b> - <s_a><s_b> for any two binary variables."""
+        covariance = self.covariance(a, b)
+        if covariance.shape != (2, 2):
+            raise InputError(f"Variables {a!r} and {b!r} are not both binary. Use result.covariance.")
+        return float(SPIN_STATES @ covariance @ SPIN_STATES)

@@ -1,0 +1,52 @@
+"""How our kernels are compiled: cached on disk, free of the GIL, with IEEE division."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise. Infinities keep their meaning: log 0 is a weight.
+_REORDER = {"contract", "reassoc", "nsz"}
+
+
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    return cast(
+        Callable[[Function], Function],
+        numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options),
+    )
+
+
+kernel = _compiler(cache=True, fastmath=_REORDER, _nrt=False)
+"""A function that allocates nothing. Without reference counts, slicing an array in it is free."""
+
+inlined = _compiler(fastmath=_REORDER, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+"""A piece of a kernel. Only kernels can call it."""
+
+inlined_in_order = _compiler(fastmath={"contract"}, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+"""A piece of a kernel whose rounding depends on the order of its operations."""
+
+returning_view = _compiler(inline="always")
+"""A piece of a kernel that returns a slice, which code without reference counts may do only when pasted in."""
+
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self._pending = [notify]
+
+    def on_start(self, _: object) -> None:
+        while self._pending:
+            self._pending.pop()()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` once if a kernel has to be compiled because the cache lacks it."""
+    with event.install_listener("numba:compile", _FirstCompile(notify)):
+        yield

@@ -1,0 +1,48 @@
+"""Kernels release the GIL, so plain threads run them side by side.
+
+This keeps kernels serial, which halves their compile time and lets callers nest them in threads of their own.
+The environment variable NUMBA_NUM_THREADS sets the count.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+import numba
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+# Waking a thread costs about as much as this many simple operations.
+_LEAST_WORK = 200_000
+
+
+def threads_for(work: float) -> int:
+    """How many threads are worth waking for this many simple operations."""
+    return max(1, int(min(numba.config.NUMBA_NUM_THREADS, work / _LEAST_WORK)))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="cavity")
+
+
+def run_together(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+    """Map `function` over `tasks`, the first of them in this thread."""
+    others = [_pool(os.getpid()).submit(function, task) for task in tasks[1:]]
+    try:
+        first = [function(task) for task in tasks[:1]]
+    finally:
+        wait(others)
+    return first + [future.result() for future in others]
+
+
+def run_over_range(function: Callable[[int, int], Outcome], size: int, work: float) -> list[Outcome]:
+    """Call `function(first, stop)` on even shares of range(size)."""
+    shares = threads_for(work)
+    if shares == 1:
+        return [function(0, size)]
+    return run_together(lambda k: function(size * k // shares, size * (k + 1) // shares), range(shares))
