@@ -39,4 +39,6 @@ def parse_cnf(text: str) -> FactorGraph:
     starts = np.append(0, ends[:declared])
     tokens.cursor = starts[-1]
     tokens.require_end(f"the {declared} clauses that the header declares")
-    return satisfiability(Variables(np.full(size, 2), range(1, size + 1)), Ragged(starts, literals).where(literals != 0))
+    return satisfiability(
+        Variables(np.full(size, 2), range(1, size + 1)), Ragged(starts, literals).where(literals != 0)
+    )

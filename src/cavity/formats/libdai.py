@@ -25,7 +25,9 @@ def parse_fg(text: str) -> FactorGraph:
     differs = counts != counts[first][members]
     if differs.any():
         k = int(differs.argmax())
-        complaint = f"Variable {labels[members[k]]} has {counts[k]} states here and {counts[first[members[k]]]} earlier."
+        complaint = (
+            f"Variable {labels[members[k]]} has {counts[k]} states here and {counts[first[members[k]]]} earlier."
+        )
         raise tokens.fault(count_positions[k], complaint)
     variables = Variables(counts[first], labels.tolist())
     scopes = label_positions.holding(members)
@@ -82,4 +84,8 @@ def format_fg(model: FactorGraph) -> str:
     _reverse_digits(shapes, ours)
     entries = words(theirs.values) + " " + words(weights.values[ours.values + weights.spread(weights.starts[:-1])])
     head = counted(scopes.holding(labels[scopes.values]), "\n") + "\n" + lines(shapes)
-    return f"{scopes.rows}\n\n" + joined(head + "\n" + counted(weights.holding(entries), "\n", "\n"), "\n\n") + "\n"
+    return (
+        f"{scopes.rows}\n\n"
+        + joined(head + "\n" + counted(weights.holding(entries.to_numpy()), "\n", "\n"), "\n\n")
+        + "\n"
+    )

@@ -18,7 +18,9 @@ def _parse_edge_list(text: str) -> FactorGraph:
     return parse_edge_list(text)
 
 
-_PARSERS = {".uai": parse_uai, ".fg": parse_fg, ".cnf": parse_cnf} | dict.fromkeys((".csv", ".tsv", ".txt"), _parse_edge_list)
+_PARSERS = {".uai": parse_uai, ".fg": parse_fg, ".cnf": parse_cnf} | dict.fromkeys(
+    (".csv", ".tsv", ".txt"), _parse_edge_list
+)
 _FORMATTERS = {".uai": format_uai, ".fg": format_fg}
 
 

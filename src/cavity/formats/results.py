@@ -52,7 +52,9 @@ def format_csv(result: Result) -> str:
     names = pl.DataFrame(
         {
             "variable": pl.Series(map(str, variables), dtype=pl.String).gather(flat.owners()),
-            "state": pl.Series([str(name) for k in range(len(variables)) for name in variables.states(k)], dtype=pl.String),
+            "state": pl.Series(
+                [str(name) for k in range(len(variables)) for name in variables.states(k)], dtype=pl.String
+            ),
         }
     )
     risky = pl.all().str.contains(_FORMULA) & ~pl.all().str.contains(_NUMBER)

@@ -70,10 +70,15 @@ def parse_table(text: str, columns: Mapping[str, Sequence[str]]) -> Table:
     names = [str(place) for place in range(width + 1)]
     try:
         frame = pl.read_csv(
-            (separator.join(names) + "\n" + body).encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True
+            (separator.join(names) + "\n" + body).encode(),
+            separator=separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
         )
     except pl.exceptions.PolarsError:
-        raise InputError("The table cannot be split into cells. Look for a quotation mark that is not closed.") from None
+        raise InputError(
+            "The table cannot be split into cells. Look for a quotation mark that is not closed."
+        ) from None
     frame = frame.select(pl.all().str.strip_chars().replace("", None)).with_row_index(_LINE, skipped + 1)
     frame = frame.filter(pl.any_horizontal(pl.exclude(_LINE).is_not_null()))
     table = Table(frame.select(_LINE, **{name: pl.col(str(place)) for name, place in places.items()}), separator)

@@ -32,7 +32,9 @@ class Problem:
         return self.fields.lengths
 
     def has_shape_of(self, other: "Problem") -> bool:
-        pairs = zip((self.fields.starts, *self.factors.scopes), (other.fields.starts, *other.factors.scopes), strict=True)
+        pairs = zip(
+            (self.fields.starts, *self.factors.scopes), (other.fields.starts, *other.factors.scopes), strict=True
+        )
         return all(np.array_equal(ours, theirs) for ours, theirs in pairs)
 
 

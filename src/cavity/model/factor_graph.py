@@ -35,7 +35,7 @@ class FactorGraph:
 
     def __init__(self, cardinalities: Any, factors: Iterable[tuple[Any, Any]] | Factors = ()) -> None:
         self.variables = Variables.of(cardinalities)
-        self.tables = factors if isinstance(factors, Factors) else flat.from_pairs(self.variables, factors)
+        self.tables: Factors = flat.from_pairs(self.variables, factors)
         """The factors in flat form. Treat the arrays as read-only."""
         self.log_evidence: Floats | None = None
         """One log weight for each state of each variable."""

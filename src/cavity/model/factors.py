@@ -1,6 +1,6 @@
 """Factors as flat arrays, and the checks that make them safe to hand to a kernel."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,8 +105,12 @@ def check(variables: Variables, factors: Factors) -> None:
             )
 
 
-def from_pairs(variables: Variables, pairs: Iterable[tuple[Any, Any]]) -> Factors:
-    """From (scope, weights) pairs. The weights have the scope's shape or are flat."""
+def from_pairs(variables: Variables, pairs: Any) -> Factors:
+    """From (scope, weights) pairs. The weights have the scope's shape or are flat. `Factors` pass unchanged."""
+    if type(pairs) is Factors:
+        return pairs
+    if not np.iterable(pairs):
+        raise InputError("The factors must be a list of (scope, weights) pairs.")
     scopes: list[int] = []
     arities, tables = [], []
     cardinalities = variables.cardinalities.tolist()

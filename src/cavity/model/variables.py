@@ -99,7 +99,7 @@ class Variables(Sequence[Hashable]):
         names = self.states(index)
         if state in names:
             return names.index(state)
-        indices = range(len(names))
+        indices: Sequence[Hashable] = range(len(names))
         if state in indices and not any(name in indices and name != k for k, name in enumerate(names)):
             return indices.index(state)
         listed = f"0 to {len(names) - 1}" if isinstance(names, range) else ", ".join(map(repr, names))

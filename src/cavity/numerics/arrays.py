@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from cavity.numerics.jit import inlined, kernel, returning_view
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+# NumPy's annotations lose the element type in most arithmetic, so these names state it without enforcing it.
+Floats = NDArray[Any]
+"""Of float64."""
+Ints = NDArray[Any]
+"""Of int64."""
 Flags = NDArray[np.bool_]
 Offsets = NDArray[np.uint32]
 """Unsigned indices, which a kernel can follow without testing for a negative one."""
@@ -66,7 +69,7 @@ class Ragged(NamedTuple):
 
 
 @returning_view
-def row(ragged: Ragged, index: int) -> NDArray[Any]:
+def row(ragged: Ragged, index: int) -> Any:
     """`Ragged.row` for kernels."""
     return ragged.values[ragged.starts[index] : ragged.starts[index + 1]]
 

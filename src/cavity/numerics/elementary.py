@@ -47,7 +47,7 @@ def log(x: float) -> float:
     series = 0.0
     for coefficient in _ATANH_SERIES:
         series = series * (ratio * ratio) + coefficient
-    value = n * _LOG2_HIGH + (2.0 * ratio * series + n * _LOG2_LOW)
+    value: float = n * _LOG2_HIGH + (2.0 * ratio * series + n * _LOG2_LOW)
     value = value if x < np.inf else x
     return -np.inf if x < _SMALLEST else value
 

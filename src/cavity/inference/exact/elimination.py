@@ -174,9 +174,9 @@ def _eliminate(
         width = 1 + _list_neighbours(graph, variable, clique[1:])
         cliques.starts[step + 1] = cliques.starts[step] + width
         table = 1.0
-        for member in clique[:width]:
-            table *= cardinalities[member]
-            graph.degrees[member] -= 1
+        for k in range(width):
+            table *= cardinalities[clique[k]]
+            graph.degrees[clique[k]] -= 1
         graph.degrees[variable] = -1
         entries += table
         if entries > most_entries:

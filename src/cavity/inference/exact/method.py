@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from cavity.errors import Infeasible, TooLarge
-from cavity.inference.exact.buckets import Scratch, scratch_for, send_down, send_up, store_marginals
+from cavity.inference.exact.buckets import Scratch, Share, scratch_for, send_down, send_up, store_marginals
 from cavity.inference.exact.order import find_order
 from cavity.inference.exact.tree import JunctionTree, build_tree
 from cavity.inference.problem import Method, Problem, Run, Solution
@@ -61,21 +61,21 @@ def _calibrate(tree: JunctionTree, fields: Floats, log_tables: Floats) -> tuple[
     done = starts_of(tree.entries)
     batches = _batches(tree)
 
-    def room(first: int, stop: int) -> list[tuple[tuple[int, int], Scratch]]:
+    def shares(first: int, stop: int) -> list[tuple[Share, Scratch]]:
         parts = threads_for(done[stop] - done[first]) if stop == first + 1 else 1
-        return [((part, parts), scratch_for(tree, first, stop)) for part in range(parts)]
+        return [(Share(first, stop, part, parts), scratch_for(tree, first, stop)) for part in range(parts)]
 
     def go_up(buckets: tuple[int, int]) -> float:
-        report("Exact inference", done[buckets[0]] / done[-1] * 0.4)
-        return sum(run_together(lambda share: send_up(tree, pool, buckets, *share), room(*buckets)))
+        report("Exact inference", 0.4 * done[buckets[0]] / done[-1])
+        return sum(run_together(lambda task: send_up(tree, pool, *task), shares(*buckets)))
 
     def go_down(buckets: tuple[int, int]) -> None:
-        report("Exact inference", 1 - done[buckets[1]] / done[-1] * 0.6)
-        shares = room(*buckets)
-        run_together(lambda share: send_down(tree, pool, buckets, *share), shares)
-        for (part, parts), scratch in shares:
-            if parts > 1:
-                store_marginals(tree, pool, buckets[0], scratch.marginals, part > 0)
+        report("Exact inference", 1 - 0.6 * done[buckets[1]] / done[-1])
+        tasks = shares(*buckets)
+        run_together(lambda task: send_down(tree, pool, *task), tasks)
+        for share, scratch in tasks:
+            if share.parts > 1:
+                store_marginals(tree, pool, share.first, scratch.marginals, share.part)
 
     log_z = sum(map(go_up, batches), 0.0)
     if log_z == -np.inf:

@@ -29,7 +29,6 @@ _START_SWEEPS = 200
 class _GaussianRestart(Restart):
     pattern: RegionPattern
     precision: Floats
-    eta: float
 
 
 class _Attempt(NamedTuple):
@@ -68,13 +67,17 @@ class LoopCorrection(Method):
         if earlier is None:
             converge(messages, replace(run, tol=_START_TOLERANCE, max_iterations=_START_SWEEPS))
         start = np.concatenate([earlier.precision if earlier else pattern.blocks.identity(), messages.state()])
-        uncorrected = Iterate(messages.inner_beliefs(), messages.outer_beliefs(), np.zeros(len(pattern.blocks.rows)), 0.0)
+        uncorrected = Iterate(
+            messages.inner_beliefs(), messages.outer_beliefs(), np.zeros(len(pattern.blocks.rows)), 0.0
+        )
         attempts: list[_Attempt] = []
 
         def attempt(eta: float, state: Floats) -> _Attempt:
             scheme = Scheme(pattern, messages, closure, eta)
             patience = round(25 / (1 - self.damping))
-            plan = Iteration(f"{self.name}, eta {eta:g}", run.tol, run.max_iterations, patience, self.depth, self.damping)
+            plan = Iteration(
+                f"{self.name}, eta {eta:g}", run.tol, run.max_iterations, patience, self.depth, self.damping
+            )
             outcome = find_fixed_point(scheme.sequential_step if self.sequential else scheme.step, state, plan)
             attempts.append(_Attempt(eta, outcome, scheme.last))
             return attempts[-1]
@@ -100,7 +103,7 @@ class LoopCorrection(Method):
             iterations=sum(each.outcome.iterations for each in attempts),
             change=best.outcome.change,
             eta=best.eta,
-            restart=_GaussianRestart(type(messages), state, pattern, precision, best.eta) if best.outcome.converged else None,
+            restart=_GaussianRestart(type(messages), state, pattern, precision) if best.outcome.converged else None,
         )
 
     def _require_suitable(self, graph: RegionGraph, closure: Closure) -> None:

@@ -46,7 +46,10 @@ def _packed(i: int, j: int) -> int:
 @kernel
 def tilt_pairs(layout: Layout, tilt: Tilt, first: int, stop: int) -> None:
     for pair in range(first, stop):
-        v, w = tilt.features[2 * layout.scopes.values[2 * pair] :], tilt.features[2 * layout.scopes.values[2 * pair + 1] :]
+        v, w = (
+            tilt.features[2 * layout.scopes.values[2 * pair] :],
+            tilt.features[2 * layout.scopes.values[2 * pair + 1] :],
+        )
         loops, table, tilted = tilt.loops[3 * pair :], tilt.log_tables[4 * pair :], tilt.tilted[4 * pair :]
         for x in range(2):
             for y in range(2):

@@ -51,7 +51,9 @@ class TableMessages(Messages):
         outer, inner = graph.outer.log_tables, graph.inner.log_tables
         super().__init__(graph, inner.lengths)
         outer_of_link = graph.links.owners()
-        counting = graph.inner.counting + np.bincount(graph.links.values, graph.outer.counting[outer_of_link], inner.rows)
+        counting = graph.inner.counting + np.bincount(
+            graph.links.values, graph.outer.counting[outer_of_link], inner.rows
+        )
         messages = self._message_starts[-1]
         self._logs = np.empty(self._belief_starts[-1])
         self._network = _Network(
@@ -67,8 +69,8 @@ class TableMessages(Messages):
             log_fields=inner.holding(np.empty_like(inner.values)),
             log_messages=Ragged(self._message_starts, self._logs[:messages]),
             log_beliefs=self._logs[messages:],
-            cavities=np.empty(messages),
-            beliefs=np.empty_like(inner.values),
+            cavities=np.zeros(messages),
+            beliefs=np.zeros_like(inner.values),
         )
         arriving = int(((graph.arrivals.lengths + 1) * inner.lengths).max(initial=0))
         self._scratch_sizes = (int(outer.lengths.max(initial=0)), arriving, arriving)

@@ -34,7 +34,9 @@ class Reduction:
             else:
                 self.allowed.values[self._free_states] = still_allowed.values
         labels = ", ".join(repr(model.variables[variable]) for variable in model.tables.scopes.row(conflict))
-        raise Infeasible(f"{NO_SOLUTION} Check factor {conflict}, on the variables ({labels}), and the evidence near it.")
+        raise Infeasible(
+            f"{NO_SOLUTION} Check factor {conflict}, on the variables ({labels}), and the evidence near it."
+        )
 
     def _merge(self, model: FactorGraph, evidence: Floats) -> None:
         allowed = self.allowed

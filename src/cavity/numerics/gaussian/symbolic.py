@@ -124,9 +124,7 @@ def _rank_subtrees(parents: Ints, sizes: Ints, next_free: Ints, ranks: Ints) -> 
 def _fill_rows(entries: Ragged, owners: Ints, parents: Ints, below: Ragged, cursors: Ints) -> None:
     for i in range(len(owners)):
         for node in row(entries, i):
-            while node != owners[i] and (
-                cursors[node] == below.starts[node] or below.values[cursors[node] - 1] != i
-            ):
+            while node != owners[i] and (cursors[node] == below.starts[node] or below.values[cursors[node] - 1] != i):
                 below.values[cursors[node]] = i
                 cursors[node] += 1
                 node = parents[node]

@@ -1,0 +1,68 @@
+"""The peers, each driven in its fastest form that we found. A function returns a timed call that gives marginals."""
+
+import numpy as np
+from scipy import sparse
+
+from tests import thesis
+
+
+def edges_of(J):
+    upper = sparse.triu(J).tocoo()
+    return np.column_stack([upper.row, upper.col]), upper.data
+
+
+def thesis_algorithm(J, h, tol):
+    def run():
+        m, _, _ = thesis.density_consistency(len(h), *thesis.ising_factors(J, h), damping=0.9, tol=tol)
+        return np.column_stack([1 - m, 1 + m]) / 2
+
+    return run
+
+
+def pgmax(edges, log_tables, log_fields, tol):
+    """Timed without its model construction and compilation, for the fewest iterations that meet `tol`."""
+    import jax
+    import jax.extend
+
+    jax.config.update("jax_enable_x64", True)
+    jax.lib.xla_bridge = jax.extend.backend
+    from pgmax import fgraph, fgroup, infer, vgroup
+
+    variables = vgroup.NDVarArray(num_states=log_fields.shape[1], shape=log_fields.shape[:1])
+    graph = fgraph.FactorGraph(variable_groups=variables)
+    pairs = [[variables[i], variables[j]] for i, j in edges.tolist()]
+    graph.add_factors(fgroup.PairwiseFactorGroup(variables_for_factors=pairs, log_potential_matrix=log_tables))
+    bp = infer.build_inferer(graph.bp_state, backend="bp")
+    start = bp.init(evidence_updates={variables: log_fields})
+
+    def sweeps(count):
+        return jax.jit(lambda arrays: bp.run(arrays, num_iters=count, damping=0.0, temperature=1.0))
+
+    marginals = jax.jit(lambda arrays: infer.get_marginals(bp.get_beliefs(arrays))[variables])
+    one_sweep, arrays, needed, change = sweeps(1), start, 0, np.inf
+    while change > tol:
+        before, arrays, needed = marginals(arrays), one_sweep(arrays), needed + 1
+        change = np.abs(marginals(arrays) - before).max()
+    all_sweeps = sweeps(needed)
+    return lambda: np.asarray(marginals(all_sweeps(start)))
+
+
+def pyagrum(edges, log_tables, log_fields, threads):
+    """Timed without its model construction."""
+    import pyagrum as gum
+    from pyagrum import markov_random_field as mrf
+
+    field = mrf.MarkovRandomField()
+    for k, weights in enumerate(np.exp(log_fields)):
+        field.add(gum.RangeVariable(str(k), "", 0, len(weights) - 1))
+        field.addFactor([str(k)]).fillWith(weights.tolist())
+    for (i, j), weights in zip(edges.tolist(), np.exp(log_tables), strict=True):
+        field.addFactor([str(i), str(j)]).fillWith(weights.T.ravel().tolist())
+
+    def run():
+        inference = mrf.ShaferShenoyMRFInference(field)
+        inference.setNumberOfThreads(threads)
+        inference.makeInference()
+        return np.array([inference.posterior(k).toarray() for k in range(len(log_fields))])
+
+    return run

@@ -1,0 +1,3 @@
+from cavity.cli import main
+
+main()

@@ -1,0 +1,39 @@
+"""The command `cavity`. Each command imports the library only when it runs, so that --help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from cavity.cli import infer
+from cavity.cli.terminal import warn
+from cavity.errors import CavityError, TooLarge
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(infer.infer)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("cavity"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Inference on discrete graphical models beyond belief propagation."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="cavity")
+    except CavityError as error:
+        warn(f"Error: {error}")
+        sys.exit(error.exit_code)
+    except MemoryError:
+        warn("Error: The memory ran out. Close other programs, or use the method bp.")
+        sys.exit(TooLarge.exit_code)

@@ -1,0 +1,64 @@
+"""From what is typed to the library's objects."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from cavity.errors import InputError
+from cavity.formats.files import require_writable
+from cavity.formats.models import read
+from cavity.inference.problem import Method
+from cavity.inference.table import method_named
+from cavity.model.factor_graph import FactorGraph
+
+
+def load_model(path: Path, evidence: Path | None, observations: list[str] | None, beta: float) -> FactorGraph:
+    model = read(path, evidence, beta=beta)
+    for observation in observations or ():
+        variable, equals, state = observation.rpartition("=")
+        if not equals:
+            raise InputError(f"--observe takes VARIABLE=STATE, not {observation!r}.")
+        model = model.given({label_in(model, variable): _number_or_text(state)})
+    return model
+
+
+def label_in(model: FactorGraph, typed: str) -> Hashable:
+    """The labels of a file are all text or all whole numbers."""
+    variables = model.variables
+    label = typed.strip() if len(variables) and isinstance(variables[0], str) else _number_or_text(typed)
+    variables.index(label)
+    return label
+
+
+def pair_in(model: FactorGraph, typed: str) -> tuple[Hashable, Hashable]:
+    first, comma, second = typed.partition(",")
+    if not comma:
+        raise InputError(f"--correlate takes two labels with a comma between them, not {typed!r}.")
+    return label_in(model, first), label_in(model, second)
+
+
+def _number_or_text(typed: str) -> Hashable:
+    try:
+        return int(typed)
+    except ValueError:
+        return typed.strip()
+
+
+def method_with(name: str, **options: Any) -> Method:
+    """The method of this name, with those options that are not None."""
+    method: Any = method_named(name)
+    given = {option: value for option, value in options.items() if value is not None}
+    for option in given.keys() - {field.name for field in fields(method)}:
+        raise InputError(f"The method {method.name} takes no --{option}. Leave it out, or choose another --method.")
+    chosen: Method = method(**given)
+    return chosen
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Fail before long work rather than after it."""
+    sources = [path for path in inputs if path and path.exists()]
+    for path in filter(None, outputs):
+        require_writable(path)
+        if path.exists() and any(map(path.samefile, sources)):
+            raise InputError(f"{path}: that is an input of this command. Give the output another name.")

@@ -1,0 +1,17 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A .uai, .fg or .cnf file, or an Ising edge list (.csv). It may be gzipped.")
+]
+Evidence = Annotated[Path | None, Option(metavar="FILE", help="A UAI evidence file.")]
+Observe = Annotated[
+    list[str] | None, Option(metavar="VARIABLE=STATE", help="Fix one variable, by its label. May be repeated.")
+]
+Beta = Annotated[float, Option(help="Raise every weight to this power.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the table.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")]

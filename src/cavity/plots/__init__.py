@@ -1,0 +1,1 @@
+"""Pictures of results. Each function returns a Matplotlib figure and computes nothing."""

@@ -1,0 +1,127 @@
+import gzip
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cavity
+from tests.models import TREES, random_model
+from tests.oracle import Enumeration
+
+UAI = "MARKOV\n2\n2 3\n1\n2 1 0\n6\n1 2 3 4 5 0\n"
+FG = "# comment\n1\n\n2\n7 4\n3 2\n5\n0 1\n1 3\n2 5\n3 2\n4 4\n"
+TABLE = [[1, 2], [3, 4], [5, 0]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(name, text, **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return cavity.read(tmp_path / name, **options)
+
+    return read_text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "scope"),
+    [
+        ("m.uai", UAI, (1, 0)),
+        ("M.UAI", "\ufeff" + UAI.replace("\n", "\r\n").replace(" ", "\t").replace("MARKOV", "bayes"), (1, 0)),
+        ("m.uai", UAI.replace("\n", " ").replace(" 4 ", " 4.0e-000 "), (1, 0)),
+        ("m.uai.gz", gzip.compress(UAI.encode()), (1, 0)),
+        ("m.fg", FG, (7, 4)),
+    ],
+)
+def test_which_variable_runs_fastest(read, name, text, scope):
+    (factor,) = read(name, text).factors
+    assert factor.scope == scope
+    np.testing.assert_allclose(factor.weights, TABLE)
+
+
+@pytest.mark.parametrize("name", ["m.uai", "m.fg", "m.uai.gz"])
+@given(model=st.one_of(st.integers(0, 999).map(random_model), st.sampled_from(list(TREES.values()))))
+def test_round_trip(tmp_path_factory, name, model):
+    path = tmp_path_factory.mktemp("models") / name
+    cavity.write(model, path)
+    np.testing.assert_allclose(Enumeration(cavity.read(path)).log_weights, Enumeration(model).log_weights, atol=1e-12)
+
+
+@pytest.mark.parametrize(("name", "text"), [("m.uai", UAI), ("m.fg", FG), ("m.cnf", "p cnf 3 2\n1 -2 0\n2 3 0\n")])
+def test_every_truncation_is_refused(read, name, text):
+    for length in range(len(text.rstrip())):
+        with pytest.raises(cavity.InputError, match=name):
+            read(name, text[:length])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        ("m.uai", UAI.replace(" 4 ", " -4 "), "Line 7: Factor 0 has the weight -4"),
+        ("m.uai", UAI.replace(" 4 ", " 4,5 "), "Line 7: '4,5' is not a number"),
+        ("m.uai", UAI.replace("2 1 0", "2 2 0"), "Line 5"),
+        ("m.uai", UAI.replace("\n6\n", "\n5\n"), "Line 6"),
+        ("m.uai", UAI + "7\n", "Line 8"),
+        ("m.uai", UAI.encode("utf-16"), "UTF-8"),
+        ("m.uai.gz", gzip.compress(UAI.encode())[:-9], "cut short"),
+        ("m.fg", FG.replace("4 4", "3 4"), "twice"),
+        ("m.fg", FG.replace("4 4", "6 4"), "from 0 to 5"),
+        ("m.cnf", "p cnf 2 1\n1 3 0\n", "Line 2"),
+        ("m.cnf", "p cnf 1 1\nc p weight 1 0.3 0\n1 0\n", "weighted"),
+        ("m.xyz", UAI, r"\.uai, \.fg"),
+    ],
+)
+def test_faults_are_named(read, name, text, complaint):
+    with pytest.raises(cavity.InputError, match=complaint):
+        read(name, text)
+
+
+def test_a_huge_declaration_is_refused_at_once(read):
+    with pytest.raises(cavity.TooLarge):
+        read("m.cnf", "p cnf 60 1\n" + " ".join(map(str, range(1, 61))) + " 0\n")
+
+
+def test_cnf_counts_solutions(read):
+    model = read("m.cnf", "c a comment\np cnf 4 3\n1 -2\n 0 2 3 3 0\n1 -1 0\n%\n0\n")
+    result = cavity.infer(model)
+    assert np.exp(result.log_z) == pytest.approx(8)
+    np.testing.assert_allclose(result.marginals[1], [0.25, 0.75])
+
+
+@pytest.mark.parametrize("text", ["1 1 2", "1\n1 1 2\n", "2 1 2 1 2"])
+def test_evidence_files(read, tmp_path, text):
+    (tmp_path / "e.evid").write_text(text)
+    assert cavity.infer(read("m.uai", UAI, evidence=tmp_path / "e.evid")).log_z == pytest.approx(np.log(5))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "i,j,value\na,b,0.5\nb,b,-1.25\n",
+        "My model\n\nI;J;Value\r\na;b;0,5\r\n;;\r\nb;b;-1,25\r\n",
+        "# spins\na b 0.5\n b  b\t-1.25\n",
+        'note\tValue\tj\ti\nx\t"5E-1"\tb\ta\n\t\u22121.25\tb\tb\n',
+        "i,j,value\na,b,0.5\nb,a,0.5\nb,b,-1.25\n",
+    ],
+)
+def test_edge_lists_as_people_save_them(read, text):
+    model = read("m.csv", text, beta=2)
+    expected = cavity.ising([[0, 0.5], [0.5, 0]], [0, -1.25], beta=2)
+    assert model.variables == ["a", "b"]
+    np.testing.assert_allclose(Enumeration(model).log_weights, Enumeration(expected).log_weights)
+
+
+@pytest.mark.parametrize(
+    ("rows", "complaint"),
+    [
+        ("0,1,0.5\n1,0,0.7", "Line 3: This pair is also on line 2"),
+        ("0,1,0,5", "Line 2: There are more than 3 cells"),
+        ('0,1,"1,234"', "decimal or thousands"),
+        ("0,1,big", "'big' is not a finite number"),
+        ("0,,1", "column j is empty"),
+        ("", "no rows"),
+    ],
+)
+def test_ambiguous_edge_lists(read, rows, complaint):
+    with pytest.raises(cavity.InputError, match=complaint):
+        read("m.csv", f"i,j,value\n{rows}\n")
