@@ -1,0 +1,15 @@
+"""Each benchmark, and the module that holds it."""
+
+import importlib
+
+BENCHMARKS = {
+    "dc": "speed",
+    "bp": "speed",
+    "bp-potts": "speed",
+    "exact": "speed",
+    "scaling": "speed",
+}
+
+
+def run(name, options):
+    getattr(importlib.import_module(f"benchmarks.{BENCHMARKS[name]}"), name.replace("-", "_"))(options)

@@ -91,7 +91,9 @@ def test_a_316_by_316_glass_from_a_file(run):
     columns = {"i": np.append(J.row, spins), "j": np.append(J.col, spins), "value": np.append(J.data, h)}
     pl.DataFrame(columns).write_csv("glass.csv")
     record = json.loads(run("infer glass.csv --method bethe-lr --json")[1])
-    assert (record["converged"], record["eta"]) == (True, 1)
+    assert record["converged"]
+    # A few rare spots have no solution at full strength, and must not hold back the rest.
+    assert 0.995 < record["eta"] < 1
     # Correlations die within a few sites, so the corner of a 16 x 16 corner is solved exactly.
     corner = spins.reshape(side, side)[:16, :16].ravel()
     exact = cavity.infer(cavity.ising((J + J.T).tocsr()[corner][:, corner], h[corner]), "exact").magnetizations

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import brentq
 
 import cavity
 from cavity import generators
-from cavity.inference.propagation.spins import SpinMessages
+from cavity.inference.propagation.tables import TableMessages
 from cavity.inference.regions.graph import RegionGraph
 from cavity.methods import BP
 from tests.models import glass, potts_glass
@@ -28,14 +29,14 @@ def test_log_z_has_the_energy_as_its_derivative(model):
     assert (above - below) / (2 * step) == pytest.approx(-cavity.infer(model, "bp").energy, rel=1e-6)
 
 
+@pytest.mark.parametrize("model", [glass(6, 0.4), potts_glass(generators.lattice((4, 5)))])
 @pytest.mark.parametrize("method", ["bp", "dc", "bethe-lr"])
-def test_the_spin_kernels_equal_the_general_ones(method, monkeypatch):
-    model = glass(6, 0.4)
+def test_the_pair_kernels_equal_the_general_ones(method, model, monkeypatch):
     special = cavity.infer(model, method, tol=1e-11)
-    assert special.solved.solution.restart.kernel is SpinMessages
-    monkeypatch.setattr(RegionGraph, "is_spin_pairs", False)
+    assert special.solved.solution.restart.kernel is not TableMessages
+    monkeypatch.setattr(RegionGraph, "is_pairwise_bethe", False)
     general = cavity.infer(model, method, tol=1e-11)
-    assert general.solved.solution.restart.kernel is not SpinMessages
+    assert general.solved.solution.restart.kernel is TableMessages
     np.testing.assert_allclose(general.factor_marginals.flat.values, special.factor_marginals.flat.values, atol=1e-9)
     assert general.log_z == pytest.approx(special.log_z, abs=1e-8)
 
@@ -50,8 +51,6 @@ def test_a_hub_whose_product_of_messages_overflows():
 
 def test_a_sweep_in_blocks_solves_a_large_model():
     # Disjoint copies of one small lattice must all get its answer.
-    from scipy import sparse
-
     small = generators.random_couplings(generators.lattice((5, 5)), 0.4)
     h = np.random.default_rng(0).normal(0, 0.3, 25)
     copies = cavity.ising(sparse.kron(small, sparse.eye_array(2000)), np.repeat(h, 2000))

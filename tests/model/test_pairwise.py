@@ -28,7 +28,7 @@ def test_graph_labels_and_spin_evidence():
     model = cavity.ising(nx.Graph([("a", "b", {"weight": 0.5})]), {"b": 0.2})
     assert cavity.infer(model, evidence={"a": -1}).magnetizations == pytest.approx([-1, np.tanh(-0.3)])
     with pytest.raises(cavity.InputError, match="-1, 1"):
-        model.given({"a": 0})
+        model.given({"a": 2})
 
 
 def test_two_state_potts_is_ising():

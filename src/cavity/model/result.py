@@ -17,6 +17,8 @@ from cavity.numerics.arrays import Floats
 class Solved(Protocol):
     """What a method keeps of its work, for later questions and warm starts."""
 
+    def factor_marginals(self) -> Floats: ...
+
     def covariance(self, first: int, second: int) -> Floats: ...
 
 
@@ -36,13 +38,16 @@ class Result:
     error_estimate: float | None
     """The mean absolute error of the marginals: 0 if they are exact, and None where it is unknown."""
     marginals: Marginals = field(repr=False)
-    factor_marginals: PerFactor[Floats] = field(repr=False)
-    """For each factor of the model, a distribution with the shape of its table."""
     solved: Solved = field(repr=False)
 
     @property
     def variables(self) -> Variables:
         return self.model.variables
+
+    @cached_property
+    def factor_marginals(self) -> PerFactor[Floats]:
+        """For each factor of the model, a distribution with the shape of its table."""
+        return PerFactor(self.model, self.model.tables.log_tables.holding(self.solved.factor_marginals()))
 
     @property
     def entropy(self) -> float | None:

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,6 +32,17 @@ inlined_in_order = _compiler(fastmath={"contract"}, _nrt=False, forceinline=True
 
 returning_view = _compiler(inline="always")
 """A piece of a kernel that returns a slice, which code without reference counts may do only when pasted in."""
+
+
+def _allocate_on_stack(_: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(numba.float64), size=len(like))
+
+    return numba.types.CPointer(numba.float64)(like), generate
+
+
+in_registers = intrinsic(_allocate_on_stack)
+"""Room in a kernel for as many floats as a tuple has items. Nothing can alias it, so it need not touch memory."""
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]

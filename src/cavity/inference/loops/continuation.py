@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cavity.errors import InputError, TooLarge
+from cavity.inference.loops import retreat
 from cavity.inference.loops.closures import Closure
 from cavity.inference.loops.pattern import RegionPattern
 from cavity.inference.loops.response import LinearResponse
 from cavity.inference.loops.scheme import Iterate, Scheme
 from cavity.inference.problem import Method, Run, Solution
 from cavity.inference.propagation.converge import Restart, converge, start_messages
+from cavity.inference.propagation.messages import Messages
 from cavity.inference.regions.graph import RegionGraph
 from cavity.model.checks import require_count, require_number
 from cavity.numerics.arrays import Floats
@@ -19,6 +21,7 @@ from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point
 from cavity.numerics.gaussian.sparse import MAX_FLOPS
 
 ETAS = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+_PATIENCE = 25
 _MOST_SEQUENTIAL_REGIONS = 2000
 # The uncorrected solution is only a starting point.
 _START_TOLERANCE = 1e-4
@@ -66,30 +69,13 @@ class LoopCorrection(Method):
         messages = start_messages(graph, run)
         if earlier is None:
             converge(messages, replace(run, tol=_START_TOLERANCE, max_iterations=_START_SWEEPS))
-        start = np.concatenate([earlier.precision if earlier else pattern.blocks.identity(), messages.state()])
-        uncorrected = Iterate(
-            messages.inner_beliefs(), messages.outer_beliefs(), np.zeros(len(pattern.blocks.rows)), 0.0
-        )
-        attempts: list[_Attempt] = []
+        start = np.concatenate([earlier.precision if earlier else pattern.identity, messages.state()])
+        nothing = np.zeros(len(pattern.blocks.rows))
+        uncorrected = Iterate(messages.inner_beliefs(), messages.outer_beliefs(), nothing, 0.0, nothing)
+        search = _Search(self, pattern, messages, closure, run)
+        best = search.largest_eta(start) if self.eta is None else search.attempt(self.eta, start)
 
-        def attempt(eta: float, state: Floats) -> _Attempt:
-            scheme = Scheme(pattern, messages, closure, eta)
-            patience = round(25 / (1 - self.damping))
-            plan = Iteration(
-                f"{self.name}, eta {eta:g}", run.tol, run.max_iterations, patience, self.depth, self.damping
-            )
-            outcome = find_fixed_point(scheme.sequential_step if self.sequential else scheme.step, state, plan)
-            attempts.append(_Attempt(eta, outcome, scheme.last))
-            return attempts[-1]
-
-        best = attempt(1.0 if self.eta is None else self.eta, start)
-        if self.eta is None and not best.outcome.converged:
-            best = attempt(ETAS[0], start)
-            for eta in ETAS[1:]:
-                if not (best.outcome.converged and attempt(eta, best.outcome.state).outcome.converged):
-                    break
-                best = attempts[-1]
-
+        pattern.gaussian.spent.clear()
         last = best.last or uncorrected
         marginals = last.inner_beliefs[: graph.inner.log_tables.starts[graph.size]]
         precision, state = np.split(best.outcome.state, [len(last.loops)])
@@ -100,7 +86,7 @@ class LoopCorrection(Method):
             log_z=graph.log_z(last.outer_beliefs, last.inner_beliefs) + last.log_z_shift,
             covariances=LinearResponse(graph, marginals, last.outer_beliefs, last.loops, pattern),
             converged=best.outcome.converged,
-            iterations=sum(each.outcome.iterations for each in attempts),
+            iterations=search.iterations,
             change=best.outcome.change,
             eta=best.eta,
             restart=_GaussianRestart(type(messages), state, pattern, precision) if best.outcome.converged else None,
@@ -114,3 +100,45 @@ class LoopCorrection(Method):
                 f"The sequential update takes at most {_MOST_SEQUENTIAL_REGIONS:,} factors and this model has "
                 f"{graph.outer.scopes.rows:,}. Use the parallel one, which has the same fixed points."
             )
+
+
+@dataclass
+class _Search:
+    options: LoopCorrection
+    pattern: RegionPattern
+    messages: Messages
+    closure: Closure
+    run: Run
+    iterations: int = 0
+
+    def attempt(self, eta: float | Floats, state: Floats, patience: int = _PATIENCE) -> _Attempt:
+        options, run, mean_eta = self.options, self.run, float(np.mean(eta))
+        scheme = Scheme(self.pattern, self.messages, self.closure, eta)
+        stage, patience = f"{options.name}, eta {mean_eta:.3g}", round(patience / (1 - options.damping))
+        plan = Iteration(stage, run.tol, run.max_iterations, patience, options.depth, options.damping)
+        outcome = find_fixed_point(scheme.sequential_step if options.sequential else scheme.step, state, plan)
+        self.iterations += outcome.iterations
+        return _Attempt(mean_eta, outcome, scheme.last)
+
+    def largest_eta(self, start: Floats) -> _Attempt:
+        best = self._retreat_locally(start) or self.attempt(1.0, start)
+        if best.outcome.converged:
+            return best
+        best = self.attempt(ETAS[0], start)
+        for eta in ETAS[1:]:
+            if not best.outcome.converged or not (higher := self.attempt(eta, best.outcome.state)).outcome.converged:
+                break
+            best = higher
+        return best
+
+    def _retreat_locally(self, state: Floats) -> _Attempt | None:
+        graph = self.messages.graph
+        etas: Floats | None = np.ones(graph.outer.scopes.rows)
+        for rounds in range(retreat.MOST_ROUNDS if graph.outer.scopes.rows >= retreat.LEAST_REGIONS else 0):
+            if etas is None:
+                break
+            latest = self.attempt(etas, state, retreat.PATIENCE + rounds)
+            if latest.outcome.converged:
+                return latest
+            state, etas = latest.outcome.state, latest.last and retreat.lowered(graph, self.pattern, etas, latest.last.moved)
+        return None

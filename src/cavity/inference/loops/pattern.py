@@ -35,7 +35,8 @@ class RegionPattern:
         self._inner_slots = self.blocks.slots.values[len(self.outer_slots.values) :]
         # An entry of L that several outer regions hold is split evenly among them.
         self._shares = 1 / np.maximum(self.blocks.add_up(np.ones(len(self.outer_slots.values))), 1)
-        self._inner_identity = self.blocks.identity()[self._inner_slots]
+        self.identity = self.blocks.identity()
+        self._inner_identity = self.identity[self._inner_slots]
         self._meets_in_variables = graph.meets_in_variables
         # A region on no loop has no correction. Leaving it out lets it be deterministic, with a singular C.
         self.on_loops = graph.schedule.on_loops | (not graph.meets_in_variables)

@@ -16,6 +16,7 @@ from cavity.inference.loops.closures import Closure
 from cavity.inference.loops.pattern import RegionPattern
 from cavity.inference.propagation.messages import Messages
 from cavity.numerics.arrays import Floats
+from cavity.numerics.fixed_point import StepRejected
 
 # The solution can be an unstable fixed point of BP, so BP must not be converged inside a step.
 _SWEEPS = 3
@@ -28,12 +29,14 @@ class Iterate(NamedTuple):
     """L."""
     log_z_shift: float
     """-(log det K + sum_R c_R log det C_R) / 2."""
+    moved: Floats
+    """How far the step moved each entry of K."""
 
 
 class Scheme:
     """The state is K on the pattern, followed by the state of the messages."""
 
-    def __init__(self, pattern: RegionPattern, messages: Messages, closure: Closure, eta: float) -> None:
+    def __init__(self, pattern: RegionPattern, messages: Messages, closure: Closure, eta: float | Floats) -> None:
         self._pattern, self._messages, self._closure = pattern, messages, closure
         self._etas = eta * pattern.on_loops
         self._entries = len(pattern.blocks.rows)
@@ -60,8 +63,9 @@ class Scheme:
         image = np.concatenate([regional - loops, messages.state()])
         moved = np.abs(image[: self._entries] - precision) / np.maximum(np.abs(precision), 1)
         change = float(np.max([*changes, moved.max(initial=0)]))
-        if np.isfinite(change):
-            self.last = Iterate(inner, outer, loops, -(log_determinant + regional_determinant) / 2)
+        if not np.isfinite(change + image.sum()):
+            raise StepRejected
+        self.last = Iterate(inner, outer, loops, -(log_determinant + regional_determinant) / 2, moved)
         return image, change
 
     def sequential_step(self, state: Floats) -> tuple[Floats, float]:
@@ -78,6 +82,8 @@ class Scheme:
     def _loops(self, precision: Floats) -> tuple[Floats, float]:
         """L, and log det K."""
         blocks = self._pattern.blocks
+        if np.array_equal(precision, self._pattern.identity):
+            return np.zeros(len(precision)), 0.0
         factor = self._pattern.gaussian.factor(precision)
         regional, _ = blocks.sum_of_inverses(factor.into_selected_inverse()[blocks.slots.values])
         return regional - precision, factor.log_determinant

@@ -6,6 +6,7 @@ import numpy as np
 
 from cavity.inference.problem import Run
 from cavity.inference.propagation.messages import Messages
+from cavity.inference.propagation.pairs import PairMessages
 from cavity.inference.propagation.spins import SpinMessages
 from cavity.inference.propagation.tables import TableMessages
 from cavity.inference.regions.graph import RegionGraph
@@ -25,7 +26,7 @@ class Restart:
 
 def start_messages(graph: RegionGraph, run: Run) -> Messages:
     """An earlier run's messages if they fit; else flat ones, with beliefs from earlier marginals or the fields."""
-    messages = SpinMessages(graph) if SpinMessages.suits(graph) else TableMessages(graph)
+    messages = next((kernel for kernel in (SpinMessages, PairMessages) if kernel.suits(graph)), TableMessages)(graph)
     if isinstance(run.restart, Restart) and run.restart.kernel is type(messages):
         messages.load(run.restart.state)
         return messages

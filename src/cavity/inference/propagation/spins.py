@@ -10,8 +10,9 @@ from cavity.numerics.arrays import Floats, Ints, Offsets
 from cavity.numerics.jit import inlined, kernel
 
 # With log tables this close to 0, no product below can overflow, and odds beyond the cap change no message.
-_LOG_TABLE_LIMIT = 20.0
-_LOG_FIELD_LIMIT = 100.0
+_LOG_TABLE_LIMIT = 10.0
+_LOG_FIELD_LIMIT = 50.0
+_SAFE_DEGREE = 8
 _ODDS_CAP = 1e100
 
 
@@ -42,9 +43,7 @@ class SpinMessages(Messages):
         links = len(graph.links.values)
         self._all_odds = np.ones(links + graph.size)
         self._odds = _Odds(
-            arrival_starts=graph.arrivals.starts.astype(np.uint32),
-            arrivals=graph.arrivals.values.astype(np.uint32),
-            spins=graph.links.values.astype(np.uint32),
+            *graph.narrow_links,
             tables=np.empty(2 * links),
             fields=np.empty(graph.size),
             messages=self._all_odds[:links],
@@ -82,37 +81,42 @@ class SpinMessages(Messages):
 
 
 @inlined
-def _larger_change(change: float, old: float, new: float) -> float:
-    """The larger of `change` and the move in probability between these odds, dividing only if it is larger."""
-    move, scale = abs(new - old), (1.0 + old) * (1.0 + new)
-    return move / scale if move > change * scale else change
+def _capped_product(odds: _Odds, spin: int) -> float:
+    """The belief of a hub, where the product of the messages can leave the range of floats and come back."""
+    belief, overflows = odds.fields[spin], 0
+    for arrival in range(odds.arrival_starts[spin], odds.arrival_starts[spin + 1]):
+        belief *= odds.messages[odds.arrivals[arrival]]
+        if not 1 / _ODDS_CAP < belief < _ODDS_CAP:
+            overflows += 1 if belief > 1 else -1
+            belief *= 1 / _ODDS_CAP if belief > 1 else _ODDS_CAP
+    for _ in range(min(abs(overflows), 2)):
+        belief = min(belief * _ODDS_CAP, _ODDS_CAP) if overflows > 0 else max(belief / _ODDS_CAP, 1 / _ODDS_CAP)
+    return belief
 
 
 @kernel
 def _update_spins(odds: _Odds, spins: Ints) -> float:
+    """Beliefs are compared as odds. So even under a strong field they show whether messages still move."""
     one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
     change = health = 0.0
     for index in range(len(spins)):
         spin = np.uint64(spins[index])
-        belief, overflows = odds.fields[spin], 0
-        for arrival in range(odds.arrival_starts[spin], odds.arrival_starts[spin + one]):
+        first, stop, belief = odds.arrival_starts[spin], odds.arrival_starts[spin + one], odds.fields[spin]
+        for arrival in range(first, stop):
             link = np.uint64(odds.arrivals[arrival])
             side, table = link & one, (link >> one) << two
             down, up = odds.messages[link ^ one], odds.beliefs[odds.spins[link ^ one]]
             message = (odds.tables[table + two - side] * down + odds.tables[table + three] * up) / (
                 odds.tables[table] * down + odds.tables[table + one + side] * up
             )
-            change = _larger_change(change, odds.messages[link], message)
             odds.messages[link] = message
             belief *= message
-            # At a hub the product can leave the range of floats and come back.
-            if not 1 / _ODDS_CAP < belief < _ODDS_CAP:
-                overflows += 1 if belief > 1 else -1
-                belief *= 1 / _ODDS_CAP if belief > 1 else _ODDS_CAP
+        if stop - first > _SAFE_DEGREE:
+            belief = _capped_product(odds, spins[index])
         health += belief
-        for _ in range(min(abs(overflows), 2)):
-            belief = min(belief * _ODDS_CAP, _ODDS_CAP) if overflows > 0 else max(belief / _ODDS_CAP, 1 / _ODDS_CAP)
-        change = _larger_change(change, odds.beliefs[spin], belief)
+        move, scale = abs(belief - odds.beliefs[spin]), 2 * (belief + odds.beliefs[spin])
+        if move > change * scale:
+            change = move / scale
         odds.beliefs[spin] = belief
     return change if np.isfinite(health) else np.nan
 

@@ -52,11 +52,20 @@ class RegionGraph:
         return self.inner.scopes.rows == self.size
 
     @cached_property
+    def is_pairwise_bethe(self) -> bool:
+        """Whether this is the Bethe graph of a model whose factors have two variables."""
+        pairs = self.meets_in_variables and (self.links.lengths == 2).all() and (self.outer.counting == 1).all()
+        return bool(pairs and np.array_equal(self.inner.counting, 1 - self.arrivals.lengths))
+
+    @property
     def is_spin_pairs(self) -> bool:
-        """Whether this is the Bethe graph of a model with two-state variables and two-variable factors."""
-        pairs = (self.cardinalities == 2).all() and (self.links.lengths == 2).all() and self.meets_in_variables
-        bethe = (self.outer.counting == 1).all() and np.array_equal(self.inner.counting, 1 - self.arrivals.lengths)
-        return bool(pairs and bethe)
+        return self.is_pairwise_bethe and bool((self.cardinalities == 2).all())
+
+    @cached_property
+    def narrow_links(self) -> tuple[Offsets, Offsets, Offsets]:
+        """The starts and values of `arrivals`, and each link's inner region, for the kernels on pairs."""
+        starts, arrivals = self.arrivals
+        return starts.astype(np.uint32), arrivals.astype(np.uint32), self.links.values.astype(np.uint32)
 
     @cached_property
     def arrivals(self) -> Ragged:

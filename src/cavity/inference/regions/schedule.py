@@ -24,10 +24,10 @@ class Schedule(NamedTuple):
 
 
 def plan_sweep(links: Ragged, arrivals: Ragged, entries: int) -> Schedule:
-    outer_of_link = links.owners()
     outer_left, inner_left = links.lengths, arrivals.lengths
     leaves = np.empty(arrivals.rows, np.int64)
-    leaves = leaves[: _peel(links, arrivals, outer_of_link, outer_left, inner_left, leaves)]
+    has_leaves = inner_left.min(initial=2) <= 1
+    leaves = leaves[: _peel(links, arrivals, links.owners(), outer_left, inner_left, leaves) if has_leaves else 0]
     core = np.flatnonzero(inner_left > 1)
     stages = [[leaves], [core], [leaves[::-1].copy()]]
 
@@ -35,13 +35,22 @@ def plan_sweep(links: Ragged, arrivals: Ragged, entries: int) -> Schedule:
     if blocks and len(core):
         block = np.full(arrivals.rows, blocks)
         block[core] = np.arange(len(core)) * blocks // len(core)
-        # An outer region belongs to the first block that it touches. Its other regions wait for a later stage.
-        link_blocks = links.holding(block[links.values])
         waits = np.zeros(arrivals.rows, np.bool_)
-        waits[links.values[link_blocks.values != links.spread(link_blocks.reduce(np.minimum))]] = True
+        _mark_waiting(links, block, waits)
         free = core[~waits[core]]
         stages[1:2] = [np.split(free, np.searchsorted(block[free], np.arange(1, blocks))), [core[waits[core]]]]
     return Schedule([stage for stage in stages if any(map(len, stage))], outer_left > 1)
+
+
+@kernel
+def _mark_waiting(links: Ragged, block: Ints, waits: Flags) -> None:
+    """An outer region belongs to the first block that it touches. Its other regions wait for a later stage."""
+    for outer in range(len(links.starts) - 1):
+        first = _MOST_BLOCKS
+        for inner in row(links, outer):
+            first = min(first, block[inner])
+        for inner in row(links, outer):
+            waits[inner] |= block[inner] != first
 
 
 @kernel

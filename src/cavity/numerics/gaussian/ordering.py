@@ -67,7 +67,8 @@ def _nested_dissection(graph: Ragged) -> Ints:
         return np.arange(graph.rows)
     import pymetis
 
-    _, position = pymetis.nested_dissection(pymetis.CSRAdjacency(graph.starts, graph.values))
+    options = pymetis.Options(niter=1, ufactor=400)
+    _, position = pymetis.nested_dissection(pymetis.CSRAdjacency(graph.starts, graph.values), options=options)
     return np.asarray(position, np.int64)
 
 

@@ -59,11 +59,19 @@ class SparseGaussian:
         require_memory(32 * float(tree.heights.sum()), "The Gaussian", _ADVICE)
         self.analysis = analyse(tree, rows, columns)
         self.top, self.shares = _divide(self.analysis)
+        self.spent: list[Floats] = []
         supernodes = self.analysis.supernodes
         self._scratch_sizes = (
             int((np.diff(supernodes.first_columns) * supernodes.below.lengths).max(initial=0)),
             int((np.diff(supernodes.landing_starts) * supernodes.target_widths).max(initial=0)),
         )
+
+    def take_panels(self) -> Floats:
+        """A spent factor's memory if there is one, since fresh pages cost as much as the arithmetic."""
+        size = (self.shares[-1] if self.shares else self.analysis).panel_starts[-1]
+        values = self.spent.pop() if self.spent else np.empty(size)
+        values.fill(_FLOOR)
+        return values
 
     def scratch(self) -> Scratch:
         return Scratch(*(np.empty(size) for size in self._scratch_sizes))
@@ -79,7 +87,7 @@ class Factor:
         self._gaussian = gaussian
         analysis, top = gaussian.analysis, gaussian.top
         starts = analysis.panel_starts
-        values = np.full(gaussian.shares[-1].panel_starts[-1] if gaussian.shares else starts[-1], _FLOOR)
+        values = gaussian.take_panels()
         values[analysis.entry_slots] = precision
         self._panels = Panels(starts, values)
 
@@ -115,7 +123,9 @@ class Factor:
 
         invert(gaussian.top)
         _run_shares(lambda share: invert(share.nodes), gaussian.shares)
-        return panels.values[gaussian.analysis.entry_slots]
+        inverse = panels.values[gaussian.analysis.entry_slots]
+        gaussian.spent.append(panels.values)
+        return inverse
 
 
 def _divide(analysis: Analysis) -> tuple[Ints, list[_Share]]:
