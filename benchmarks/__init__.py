@@ -7,7 +7,11 @@ BENCHMARKS = {
     "bp": "speed",
     "bp-potts": "speed",
     "exact": "speed",
+    "cvm": "speed",
+    "lcbp": "speed",
+    "gibbs": "speed",
     "scaling": "speed",
+    "cvm-scaling": "speed",
 }
 
 

@@ -12,6 +12,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="the thread counts to try")
+    parser.add_argument("--libdai", metavar="TESTDAI", help="the path of libDAI's program tests/testdai")
     options = parser.parse_args()
     for unknown in set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {unknown}")

@@ -1,9 +1,23 @@
 """The peers, each driven in its fastest form that we found. A function returns a timed call that gives marginals."""
 
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
 import numpy as np
 from scipy import sparse
 
+import cavity
 from tests import thesis
+
+_INNER_BP = "cavainame=BP,cavaiopts=[updates=SEQFIX,tol=1e-8,maxiter=10000,logdomain=0]"
+LIBDAI = {
+    "GBP": "HAK[doubleloop=0,clusters=LOOP,init=UNIFORM,loopdepth=4,tol=1e-8,maxiter=10000,verbose=0]",
+    "CVM": "HAK[doubleloop=1,clusters=LOOP,init=UNIFORM,loopdepth=4,tol=1e-8,maxiter=10000,verbose=0]",
+    "LCBP": f"LC[cavity=FULL,reinit=0,updates=SEQFIX,maxiter=10000,{_INNER_BP},tol=1e-8,verbose=0]",
+    "TreeEP": "TREEEP[type=ORG,tol=1e-8,maxiter=10000,verbose=0]",
+}
 
 
 def edges_of(J):
@@ -66,3 +80,25 @@ def pyagrum(edges, log_tables, log_fields, threads):
         return np.array([inference.posterior(k).toarray() for k in range(len(log_fields))])
 
     return run
+
+
+def libdai(testdai, model, method):
+    """Runs libDAI's `testdai` once. Returns the seconds that it reports for the method, and the marginals."""
+    with tempfile.TemporaryDirectory() as folder:
+        cavity.write(model, path := Path(folder, "model.fg"))
+        command = [testdai, "--filename", path, "--methods", method, "--marginals", "VAR"]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    rows = re.findall(r"^# \(\{x\d+\}, \((.*)\)\)", output, re.MULTILINE)
+    seconds = float(re.search(r"^[A-Z].*?\s+(\d\S*)\s", output, re.MULTILINE)[1])
+    return seconds, [np.array(row.split(","), float) for row in rows]
+
+
+def dwave_gibbs(J, h, sweeps):
+    """Simulated annealing held at beta = 1, with the Gibbs rule."""
+    import dimod
+    from dwave.samplers import SimulatedAnnealingSampler
+
+    edges, couplings = edges_of(J)
+    model = dimod.BinaryQuadraticModel.from_numpy_vectors(-h, (*edges.T, -couplings), 0.0, "SPIN")
+    options = {"beta_schedule_type": "custom", "beta_schedule": np.ones(sweeps), "proposal_acceptance_criteria": "Gibbs"}
+    return lambda: SimulatedAnnealingSampler().sample(model, num_reads=4, seed=1, **options).record.sample

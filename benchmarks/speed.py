@@ -2,12 +2,13 @@
 
 import os
 import resource
+from functools import partial
 
 import numpy as np
 
 import cavity
 from benchmarks import peers
-from benchmarks.timing import side_by_side, timed
+from benchmarks.timing import print_ratio, side_by_side, timed
 from cavity import generators
 
 SPIN = np.array([-1.0, 1.0])
@@ -29,7 +30,9 @@ def solving(J, h, method, tol=1e-8):
 
 def dc(_):
     J, h = glass(32)
-    side_by_side("dc, glass 32", solving(J, h, "dc", 1e-7), "algorithm 3.1", peers.thesis_algorithm(J, h, 1e-7), 300, 1e-5)
+    side_by_side(
+        "dc, glass 32", solving(J, h, "dc", 1e-7), "algorithm 3.1", peers.thesis_algorithm(J, h, 1e-7), 300, 1e-5
+    )
 
 
 def bp(_):
@@ -54,13 +57,51 @@ def exact(_):
     side_by_side("exact, glass 16", solving(J, h, "exact"), "pyAgrum", theirs, 5, 1e-9)
 
 
+def _beside_libdai(options, peer, targets):
+    if not options.libdai:
+        print(f"{', '.join(targets)}: skipped; pass --libdai")
+        return
+    J, h = glass(16)
+    their_time, theirs = peers.libdai(options.libdai, cavity.ising(J, h), peers.LIBDAI[peer])
+    for method, target in targets.items():
+        our_time, ours = timed(solving(J, h, method))
+        # libDAI prints four digits.
+        np.testing.assert_allclose(ours, theirs, atol=5e-4, rtol=0)
+        print_ratio(f"{method}, glass 16", our_time, f"libDAI {peer}", their_time, target)
+
+
+def cvm(options):
+    _beside_libdai(options, "GBP", {"cvm": 50, "cvm-lr": 10})
+
+
+def lcbp(options):
+    _beside_libdai(options, "LCBP", {"lcbp": 30})
+
+
+def gibbs(_):
+    (J, h), sweeps = glass(100), 1000
+    ours, _ = timed(lambda: cavity.sample(cavity.ising(J, h), 4, burn_in=0, thin=sweeps))
+    theirs, _ = timed(peers.dwave_gibbs(J, h, sweeps))
+    print_ratio("Gibbs, 4e7 spin updates", ours, "dwave-samplers", theirs, 3)
+
+
+def cvm_scaling(_):
+    _scaling("cvm-lr", (100, 316))
+
+
 def scaling(_):
+    _scaling("dc", (100, 316, 1000))
+
+
+def _scaling(method, sides):
     before = None
-    for side in (100, 316, 1000):
-        J, h = glass(side)
-        seconds, result = timed(lambda J=J, h=h: cavity.infer(cavity.ising(J, h), "dc", tol=1e-7))
+    for side in sides:
+        seconds, steps = timed(partial(_solve, *glass(side), method))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         growth = f"{seconds / before:.1f}x the time of the last (target 25x)" if before else ""
-        print(f"dc, glass {side:<5}{seconds:8.2f} s {result.iterations:3} steps {peak:5.2f} GB   {growth}", flush=True)
+        print(f"{method}, glass {side:<5}{seconds:8.2f} s {steps:3} steps {peak:5.2f} GB   {growth}", flush=True)
         before = seconds
-        del result
+
+
+def _solve(J, h, method):
+    return cavity.infer(cavity.ising(J, h), method, tol=1e-7).iterations

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from cavity.formats.results import write_result
     from cavity.formats.uai_answers import read_evidence, read_log_z, read_marginals, write_evidence
     from cavity.inference.infer import infer
+    from cavity.inference.mode.most_probable import most_probable
+    from cavity.inference.sampling.sample import sample
     from cavity.model.factor_graph import FactorGraph
     from cavity.model.pairwise import ising, potts
-    from cavity.model.result import Result
+    from cavity.model.result import Mode, Result
     from cavity.plots.marginals import plot_marginals
 
 __all__ = [
@@ -27,6 +29,7 @@ __all__ = [
     "FactorGraph",
     "Infeasible",
     "InputError",
+    "Mode",
     "NotConverged",
     "Result",
     "TooLarge",
@@ -34,12 +37,14 @@ __all__ = [
     "infer",
     "ising",
     "methods",
+    "most_probable",
     "plot_marginals",
     "potts",
     "read",
     "read_evidence",
     "read_log_z",
     "read_marginals",
+    "sample",
     "write",
     "write_evidence",
     "write_result",
@@ -51,9 +56,11 @@ _NAMES_BY_MODULE = {
     "formats.results": ("write_result",),
     "formats.uai_answers": ("read_evidence", "read_log_z", "read_marginals", "write_evidence"),
     "inference.infer": ("infer",),
+    "inference.mode.most_probable": ("most_probable",),
+    "inference.sampling.sample": ("sample",),
     "model.factor_graph": ("FactorGraph",),
     "model.pairwise": ("ising", "potts"),
-    "model.result": ("Result",),
+    "model.result": ("Mode", "Result"),
     "plots.marginals": ("plot_marginals",),
 }
 

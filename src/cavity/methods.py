@@ -2,8 +2,37 @@
 
 from cavity.inference.auto import Auto
 from cavity.inference.bethe import BP, DC, BetheLR
+from cavity.inference.cavities.method import LCBP, LCBPLR
+from cavity.inference.clamping import Clamped
+from cavity.inference.cvm import CVM, CVMDC, CVMLR
 from cavity.inference.exact.method import Exact
+from cavity.inference.mean_field.adaptive import AdaptiveTAP
+from cavity.inference.mean_field.plefka import MF, TAP
 from cavity.inference.problem import Method
+from cavity.inference.sampling.method import Gibbs
+from cavity.inference.susceptibility import ISusp, Susceptibility
 from cavity.inference.table import METHODS
+from cavity.inference.trw import TRW
 
-__all__ = ["BP", "DC", "METHODS", "Auto", "BetheLR", "Exact", "Method"]
+__all__ = [
+    "BP",
+    "CVM",
+    "CVMDC",
+    "CVMLR",
+    "DC",
+    "LCBP",
+    "LCBPLR",
+    "METHODS",
+    "MF",
+    "TAP",
+    "TRW",
+    "AdaptiveTAP",
+    "Auto",
+    "BetheLR",
+    "Clamped",
+    "Exact",
+    "Gibbs",
+    "ISusp",
+    "Method",
+    "Susceptibility",
+]

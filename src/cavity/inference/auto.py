@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from cavity.errors import TooLarge
-from cavity.inference.bethe import BP, DC, BetheLR
+from cavity.inference.bethe import BetheLR
 from cavity.inference.exact.method import Exact
 from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.reduction import require_satisfiable
@@ -24,13 +24,12 @@ class Auto(Method):
     max_flops: float = 3e11
     """The limit for one step of a loop correction."""
 
+    @property
+    def exact(self) -> Exact:
+        return Exact(self.max_entries, self.max_memory)
+
     def solve(self, problem: Problem, run: Run) -> Solution:
         with suppress(TooLarge):
-            return Exact(self.max_entries, self.max_memory).solve(problem, run)
+            return self.exact.solve(problem, run)
         require_satisfiable(problem)
-        with suppress(TooLarge):
-            for correction in (BetheLR, DC):
-                solution = correction(max_flops=self.max_flops).solve(problem, run)
-                if solution.converged:
-                    return solution
-        return BP().solve(problem, run)
+        return BetheLR().solve(problem, run)

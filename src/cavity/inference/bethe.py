@@ -6,14 +6,15 @@ from cavity.errors import InputError
 from cavity.inference.loops.closures import LINEAR_RESPONSE, THESIS_CLOSURES
 from cavity.inference.loops.continuation import LoopCorrection
 from cavity.inference.loops.response import LinearResponse
-from cavity.inference.problem import Method, Problem, Run, Solution
+from cavity.inference.problem import Run, Solution
 from cavity.inference.propagation.converge import Restart, converge, start_messages
-from cavity.inference.regions.graph import bethe_regions
+from cavity.inference.regions.choice import OnRegions
+from cavity.inference.regions.graph import RegionGraph
 from cavity.model.checks import require_number
 
 
-@dataclass(frozen=True)
-class BP(Method):
+@dataclass(frozen=True, kw_only=True)
+class BP(OnRegions):
     """Belief propagation, with the Bethe estimate of log Z."""
 
     name = "bp"
@@ -22,30 +23,33 @@ class BP(Method):
     """The share of the old log messages that a sweep keeps. None damps, and then accelerates, only on a stall."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.damping is not None:
             require_number(self.damping, "damping", 0, 0.999)
 
-    def solve(self, problem: Problem, run: Run) -> Solution:
-        graph = bethe_regions(problem)
+    def solve_on(self, graph: RegionGraph, run: Run) -> Solution:
         messages = start_messages(graph, run)
         outcome = converge(messages, run, self.damping)
-        marginals, factor_marginals = messages.inner_beliefs(), messages.outer_beliefs()
+        inner, outer = messages.inner_beliefs(), messages.outer_beliefs()
+        log_z = graph.log_z(outer, inner)
         return Solution(
             method=self.name,
-            marginals=marginals,
-            factor_marginals=factor_marginals,
-            log_z=graph.log_z(factor_marginals, marginals),
-            covariances=LinearResponse(graph, marginals, factor_marginals),
+            details=self.details,
+            marginals=graph.marginals(inner),
+            factor_marginals=graph.factor_marginals(outer),
+            log_z=log_z.sum(),
+            log_z_of_copies=log_z,
+            covariances=LinearResponse(graph, graph.marginals(inner), outer),
             converged=outcome.converged,
             iterations=outcome.iterations,
             change=outcome.change,
-            restart=Restart(type(messages), messages.state()),
+            restart=Restart(type(messages), graph.links, messages.state()),
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DC(LoopCorrection):
-    """Density Consistency (Catania's thesis, chapter 3)."""
+    """Density Consistency (Catania's thesis, chapter 3). With regions="chessboard", its plaquette form (4.1.2)."""
 
     name = "dc"
 
@@ -56,16 +60,18 @@ class DC(LoopCorrection):
         super().__post_init__()
         if self.closure not in THESIS_CLOSURES:
             raise InputError(f"The closure must be one of {', '.join(THESIS_CLOSURES)}, not {self.closure!r}.")
+        if self.closure == "moments" and self.regions != "bethe":
+            raise InputError("The closure 'moments' is defined on Bethe regions only. Use the closure 'density'.")
 
-    def solve(self, problem: Problem, run: Run) -> Solution:
-        return self.correct(bethe_regions(problem), THESIS_CLOSURES[self.closure], run)
+    def solve_on(self, graph: RegionGraph, run: Run) -> Solution:
+        return self.correct(graph, THESIS_CLOSURES[self.closure], run)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BetheLR(LoopCorrection):
     """The Bethe approximation made consistent with its own linear response (Raymond and Ricci-Tersenghi)."""
 
     name = "bethe-lr"
 
-    def solve(self, problem: Problem, run: Run) -> Solution:
-        return self.correct(bethe_regions(problem), LINEAR_RESPONSE, run)
+    def solve_on(self, graph: RegionGraph, run: Run) -> Solution:
+        return self.correct(graph, LINEAR_RESPONSE, run)

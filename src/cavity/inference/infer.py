@@ -1,14 +1,16 @@
 """The entry point: reduce the model, run a method, and put the answer in the user's terms."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cavity.errors import InputError, NotConverged
 from cavity.inference.problem import Method, Run, Solution
-from cavity.inference.reduction import Reduced, reduced, require_satisfiable
+from cavity.inference.reduction import Reduced, prepared, reduced, require_satisfiable
 from cavity.inference.regions.graph import mean_log_weight
 from cavity.inference.table import method_named
 from cavity.model.checks import require_count, require_number
-from cavity.model.factor_graph import Evidence, FactorGraph, PerFactor
+from cavity.model.factor_graph import Evidence, FactorGraph
 from cavity.model.result import Result
 from cavity.model.views import Marginals
 from cavity.numerics.arrays import Floats
@@ -43,19 +45,21 @@ def infer(
     >>> bool(abs(error).mean() < 1e-3)
     True
     """
-    if not isinstance(model, FactorGraph):
-        raise InputError("infer needs a model: make one with cavity.read, cavity.ising or cavity.FactorGraph.")
+    model = prepared(model, evidence)
     require_number(tol, "tol", 1e-15, 0.1)
     require_count(max_iterations, "max_iterations", 1)
     chosen = method if isinstance(method, Method) else method_named(method)()
-    if evidence is not None:
-        model = model.given(evidence)
 
     with reporting_to(progress):
         reduction = reduced(model)
         if not chosen.finds_contradictions:
             require_satisfiable(reduction.problem)
-        run = Run(tol, max_iterations, *_warm_start(start, model, reduction))
+        run = Run(
+            tol,
+            max_iterations,
+            *_warm_start(start, model, reduction),
+            lambda label: reduction.locate(model.variables.index(label))[0],
+        )
         solution = chosen.solve(reduction.problem, run)
     result = _result(model, reduction, solution)
     if strict and not solution.converged:
@@ -65,22 +69,20 @@ def infer(
 
 class _Solved:
     def __init__(self, model: FactorGraph, reduction: Reduced, solution: Solution) -> None:
-        self._cardinalities, self.reduction, self.solution = model.cardinalities, reduction, solution
+        self._starts, self.reduction, self.solution = model.variables.state_starts, reduction, solution
         self._latest: tuple[int, Floats] | None = None
 
-    def factor_marginals(self) -> Floats:
-        return self.reduction.factor_marginals(self.solution)
+    def factor_marginals(self, by_response: bool = False) -> Floats:
+        solution = self.solution
+        if by_response and solution.responses is not None:
+            solution = replace(solution, factor_marginals=solution.responses)
+        return self.reduction.factor_marginals(solution)
 
     def covariance(self, first: int, second: int) -> Floats:
-        (i, rows), (j, columns) = self.reduction.locate(first), self.reduction.locate(second)
-        table = np.zeros(self._cardinalities[[first, second]])
-        if i >= 0 and j >= 0:
-            latest = self._latest
-            if latest is None or latest[0] != i:
-                latest = self._latest = i, self.solution.covariances(i)
-            starts = self.reduction.problem.fields.starts
-            table[np.ix_(rows, columns)] = latest[1][:, starts[j] : starts[j + 1]]
-        return table
+        latest = self._latest
+        if latest is None or latest[0] != first:
+            latest = self._latest = first, self.reduction.covariances(self.solution, first)
+        return latest[1][:, self._starts[second] : self._starts[second + 1]].copy()
 
 
 def _warm_start(start: Result | None, model: FactorGraph, reduction: Reduced) -> tuple[Floats | None, object]:
@@ -101,29 +103,36 @@ def _result(model: FactorGraph, reduction: Reduced, solution: Solution) -> Resul
         + mean_log_weight(solution.marginals, problem.fields.values)
         + mean_log_weight(solution.factor_marginals, problem.factors.log_tables.values)
     )
+    # States that are fixed or impossible have no error.
+    free_share, errors = len(solution.marginals) / max(model.variables.state_starts[-1], 1), solution.standard_errors
+    if errors is not None:
+        errors = np.zeros(model.variables.state_starts[-1])
+        errors[reduction.restrict(np.arange(len(errors)))] = solution.standard_errors
     return Result(
         model=model,
         method=solution.method,
+        details=solution.details,
         converged=solution.converged,
         iterations=solution.iterations,
         log_z=None if solution.log_z is None else float(solution.log_z + reduction.log_constant),
         energy=0.0 - log_weight,
         eta=solution.eta,
-        error_estimate=solution.error_estimate,
+        error_estimate=solution.error_estimate and float(solution.error_estimate * free_share),
+        factor_error_estimate=solution.factor_error_estimate and float(solution.factor_error_estimate),
+        standard_errors=None if errors is None else Marginals(model.variables, errors),
         marginals=Marginals(model.variables, reduction.marginals(solution)),
         solved=_Solved(model, reduction, solution),
     )
 
 
 def _complaint(method: Method, solution: Solution, tol: float) -> str:
+    trouble = solution.trouble or "it had no valid iterate, as happens with deterministic factors or near a transition"
+    if not solution.trouble and np.isfinite(solution.change):
+        trouble = f"it still moved by {solution.change:.1e}, against a tolerance of {tol:.1e}"
     where = "" if solution.eta is None else f" at eta {solution.eta:g}"
-    outcome = f"{solution.method} did not converge{where}: after {solution.iterations} steps"
-    if np.isfinite(solution.change):
-        outcome += f" it still moved by {solution.change:.1e}, against a tolerance of {tol:.1e}."
-    else:
-        outcome += " it had no valid iterate, as happens with deterministic factors."
-    if method.name != solution.method:
-        outcome = f"The model is too wide for exact inference and no loop correction converged. Then {outcome}"
+    outcome = f"{solution.method} did not converge{where}: after {solution.iterations:,} steps {trouble}."
+    if method.name in ("auto", "approx"):
+        outcome = f"No method converged in the time allowed; allow more seconds. The best attempt, {outcome}"
     else:
         outcome += " Try the method auto." if solution.eta is None else " Try a smaller eta, or the method auto."
     return f"{outcome} To see the last iterate, pass strict=False (--no-strict)."

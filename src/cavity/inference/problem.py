@@ -1,14 +1,18 @@
 """What a method is given and what it returns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from cavity.model.factors import Factors
-from cavity.numerics.arrays import Floats, Ints, Ragged
+from cavity.numerics.arrays import Floats, Ints, Ragged, row
+from cavity.numerics.jit import kernel
+
+_NEGLIGIBLE = 40.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +35,52 @@ class Problem:
     def cardinalities(self) -> Ints:
         return self.fields.lengths
 
+    @cached_property
+    def weight_range(self) -> float:
+        """A bound on minus the log probability of any state that has positive weight."""
+        return total_range(self.fields) + total_range(self.factors.log_tables)
+
+    def softened(self) -> "Problem":
+        """With each zero replaced by a weight so small that a state which has it is negligible beside any other."""
+        tables = self.factors.log_tables
+        if tables.values.min(initial=0) > -np.inf:
+            return self
+        floors = tables.spread(tables.reduce(np.maximum) - self.weight_range - _NEGLIGIBLE)
+        return Problem(self.fields, self.factors._replace(log_tables=tables.holding(np.maximum(tables.values, floors))))
+
+    def log_weight(self, state: Ints) -> float:
+        return _log_weight(self.fields, self.factors, state)
+
     def has_shape_of(self, other: "Problem") -> bool:
         pairs = zip(
             (self.fields.starts, *self.factors.scopes), (other.fields.starts, *other.factors.scopes), strict=True
         )
         return all(np.array_equal(ours, theirs) for ours, theirs in pairs)
+
+
+@kernel
+def total_range(log_tables: Ragged) -> float:
+    """The sum over the tables of the spread of their finite entries, and of the logs of their sizes."""
+    total = 0.0
+    for index in range(len(log_tables.starts) - 1):
+        least, most = np.inf, -np.inf
+        for value in row(log_tables, index):
+            least, most = min(least, value if value > -np.inf else least), max(most, value)
+        total += max(most - least, 0.0) + np.log(len(row(log_tables, index)))
+    return total
+
+
+@kernel
+def _log_weight(fields: Ragged, factors: Factors, state: Ints) -> float:
+    total = 0.0
+    for variable in range(len(state)):
+        total += fields.values[fields.starts[variable] + state[variable]]
+    for factor in range(len(factors.scopes.starts) - 1):
+        entry = 0
+        for variable in row(factors.scopes, factor):
+            entry = entry * len(row(fields, variable)) + state[variable]
+        total += row(factors.log_tables, factor)[entry]
+    return total
 
 
 class Covariances(Protocol):
@@ -58,6 +103,14 @@ class Solution:
     """The last step's."""
     eta: float | None = None
     error_estimate: float | None = None
+    factor_error_estimate: float | None = None
+    standard_errors: Floats | None = None
+    responses: Floats | None = None
+    """Factor marginals by linear response, for methods whose correlations come from that. They may be negative."""
+    log_z_of_copies: Floats | None = None
+    details: str = ""
+    trouble: str = ""
+    """Why it did not converge, if not for the size of its last step."""
     restart: object = None
     """Whatever lets the same kind of method resume on a problem of the same shape."""
 
@@ -70,6 +123,12 @@ class Run:
     max_iterations: int
     start_marginals: Floats | None = None
     restart: object = None
+    locate: Callable[[Any], int] = int
+    """A label's number in the problem, or -1 if its state is fixed."""
+
+    def afresh(self) -> "Run":
+        """For another problem."""
+        return Run(self.tol, self.max_iterations)
 
 
 class Method(ABC):

@@ -11,13 +11,13 @@ from cavity.errors import InputError
 from cavity.model.factor_graph import FactorGraph, PerFactor
 from cavity.model.variables import SPIN_STATES, Variables
 from cavity.model.views import EdgeValues, Marginals
-from cavity.numerics.arrays import Floats
+from cavity.numerics.arrays import Floats, Ints
 
 
 class Solved(Protocol):
     """What a method keeps of its work, for later questions and warm starts."""
 
-    def factor_marginals(self) -> Floats: ...
+    def factor_marginals(self, by_response: bool = False) -> Floats: ...
 
     def covariance(self, first: int, second: int) -> Floats: ...
 
@@ -27,6 +27,8 @@ class Result:
     model: FactorGraph
     method: str
     """The method that gave this answer; never "auto"."""
+    details: str
+    """Its regions, clamping or sampling move, where they are not its defaults."""
     converged: bool
     iterations: int
     log_z: float | None
@@ -37,7 +39,11 @@ class Result:
     """The strength of the loop correction that converged, or None for other methods."""
     error_estimate: float | None
     """The mean absolute error of the marginals: 0 if they are exact, and None where it is unknown."""
+    factor_error_estimate: float | None
+    """The same for the marginals of the factors on several variables."""
     marginals: Marginals = field(repr=False)
+    standard_errors: Marginals | None = field(repr=False)
+    """Of the marginals, where they come from sampling."""
     solved: Solved = field(repr=False)
 
     @property
@@ -67,7 +73,8 @@ class Result:
             return None
         scopes = self.model.tables.scopes
         pairs = np.flatnonzero(scopes.lengths == 2)
-        down_down, down_up, up_down, up_up = self.factor_marginals.flat.take(pairs).values.reshape(-1, 4).T
+        tables = self.model.tables.log_tables.holding(self.solved.factor_marginals(by_response=True))
+        down_down, down_up, up_down, up_up = tables.take(pairs).values.reshape(-1, 4).T
         edges = scopes.take(pairs).values.reshape(-1, 2)
         return EdgeValues(self.variables, edges, 4 * (down_down * up_up - down_up * up_down))
 
@@ -81,3 +88,20 @@ class Result:
         if covariance.shape != (2, 2):
             raise InputError(f"Variables {a!r} and {b!r} are not both binary. Use result.covariance.")
         return float(SPIN_STATES @ covariance @ SPIN_STATES)
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    model: FactorGraph
+    method: str
+    """"exact", or "search" if a better state may exist."""
+    state: Ints
+    """One state index for each variable."""
+    log_weight: float
+    """Evidence included. Less log Z, it is the state's log probability."""
+
+    @property
+    def assignment(self) -> dict[Hashable, Hashable]:
+        """Each variable's label and the name of its state."""
+        variables = self.model.variables
+        return {variables[k]: variables.states(k)[state] for k, state in enumerate(self.state.tolist())}

@@ -63,6 +63,11 @@ class Ragged(NamedTuple):
         """One value for each row. No row may be empty."""
         return operation.reduceat(self.values, self.starts[:-1])
 
+    def argmax(self) -> Ints:
+        """Where in each row its first largest value lies."""
+        tops = np.flatnonzero(self.values == self.spread(self.reduce(np.maximum)))
+        return tops[np.searchsorted(tops, self.starts[:-1])] - self.starts[:-1]
+
     def spread(self, per_row: NDArray[Any]) -> NDArray[Any]:
         """Each row's number, once for each of its values."""
         return np.repeat(per_row, self.lengths)
@@ -117,6 +122,12 @@ def group_by(keys: Ints, groups: int) -> Ragged:
     positions = np.empty(len(keys), np.int64)
     _deal(keys, starts.copy(), positions)
     return Ragged(starts, positions)
+
+
+def rows_on(rows: Ragged, values: int) -> Ragged:
+    """For each of range(values), the rows that hold it."""
+    mentions = group_by(rows.values, values)
+    return mentions.holding(rows.owners()[mentions.values])
 
 
 @kernel

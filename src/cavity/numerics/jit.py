@@ -1,5 +1,6 @@
 """How our kernels are compiled: cached on disk, free of the GIL, with IEEE division."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -45,20 +46,37 @@ in_registers = intrinsic(_allocate_on_stack)
 """Room in a kernel for as many floats as a tuple has items. Nothing can alias it, so it need not touch memory."""
 
 
-class _FirstCompile(event.Listener):  # type: ignore[misc]
-    def __init__(self, notify: Callable[[], None]) -> None:
-        self._pending = [notify]
+class _Compilations(event.Listener):  # type: ignore[misc]
+    """Numba compiles under one lock, so these never overlap, though they nest."""
+
+    def __init__(self) -> None:
+        self.seconds, self._depth, self._began = 0.0, 0, 0.0
+        self.waiting: list[Callable[[], None]] = []
 
     def on_start(self, _: object) -> None:
-        while self._pending:
-            self._pending.pop()()
+        while self.waiting:
+            self.waiting.pop()()
+        self._began = self._began if self._depth else time.perf_counter()
+        self._depth += 1
 
     def on_end(self, _: object) -> None:
-        pass
+        self._depth -= 1
+        self.seconds += 0 if self._depth else time.perf_counter() - self._began
+
+
+_compilations = _Compilations()
+event.register("numba:compile", _compilations)
+
+
+def compile_seconds() -> float:
+    return _compilations.seconds
 
 
 @contextmanager
 def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
     """Call `notify` once if a kernel has to be compiled because the cache lacks it."""
-    with event.install_listener("numba:compile", _FirstCompile(notify)):
+    _compilations.waiting.append(notify)
+    try:
         yield
+    finally:
+        _compilations.waiting.clear()

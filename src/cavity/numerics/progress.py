@@ -1,8 +1,10 @@
 """Long work reports how far it is to whoever listens."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+
+from cavity.numerics.budget import require_time
 
 Listener = Callable[[str, float | None], None]
 """Called with the name of a stage and the fraction of it that is done, or None where that is unknown."""
@@ -11,6 +13,8 @@ _listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
 
 
 def report(stage: str, fraction: float | None = None) -> None:
+    """This is also where work that has passed its deadline stops."""
+    require_time()
     if listener := _listener.get():
         listener(stage, fraction)
 
@@ -22,3 +26,8 @@ def reporting_to(listener: Listener | None) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def quietly() -> AbstractContextManager[None]:
+    """For many small runs inside one stage."""
+    return reporting_to(lambda stage, fraction: None)

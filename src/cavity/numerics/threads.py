@@ -7,6 +7,7 @@ The environment variable NUMBA_NUM_THREADS sets the count.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -17,6 +18,8 @@ Outcome = TypeVar("Outcome")
 
 # Waking a thread costs about as much as this many simple operations.
 _LEAST_WORK = 200_000
+# Work inside a task stays in its thread: the others are busy, and waiting for them could deadlock.
+_is_shared = ContextVar("is_shared", default=False)
 
 
 def threads_for(work: float) -> int:
@@ -32,10 +35,14 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def run_together(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
     """Map `function` over `tasks`, the first of them in this thread."""
-    others = [_pool(os.getpid()).submit(function, task) for task in tasks[1:]]
+    if len(tasks) < 2 or _is_shared.get():
+        return list(map(function, tasks))
+    token = _is_shared.set(True)
+    others = [_pool(os.getpid()).submit(copy_context().run, function, task) for task in tasks[1:]]
     try:
-        first = [function(task) for task in tasks[:1]]
+        first = [function(tasks[0])]
     finally:
+        _is_shared.reset(token)
         wait(others)
     return first + [future.result() for future in others]
 

@@ -207,9 +207,9 @@ def _chunks(share: Share, count: int) -> range:
 
 
 @kernel
-def send_up(tree: JunctionTree, pool: Floats, share: Share, scratch: Scratch) -> float:
-    """Compute the buckets' messages. Returns the log weight taken out of them."""
-    taken_out = 0.0
+def send_up(tree: JunctionTree, pool: Floats, share: Share, scratch: Scratch, maximise: bool) -> float:
+    """Compute the buckets' messages, by sums or by maxima. Returns the log weight taken out of them."""
+    taken_out, most = 0.0, 1.0 if maximise else np.inf
     for bucket in range(share.first, share.stop):
         message, shape = _table(tree, pool, tree.first_message + bucket), _shape(tree, bucket)
         _lay_out(tree, shape, scratch)
@@ -217,7 +217,7 @@ def send_up(tree: JunctionTree, pool: Floats, share: Share, scratch: Scratch) ->
             _weigh_chunk(tree, pool, shape, number, scratch)
             piece = message[number * shape.chunk :]
             for k in range(shape.chunk):
-                piece[k] = scratch.tops[k] + log(scratch.totals[k])
+                piece[k] = scratch.tops[k] + log(min(scratch.totals[k], most))
             if shape.outer_axes == 0:
                 # Along a long chain the logs would grow until they lost digits.
                 top = largest(message)

@@ -13,6 +13,7 @@ from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.reduction.constraints import NO_SOLUTION
 from cavity.model.checks import require_number
 from cavity.numerics.arrays import Floats, starts_of
+from cavity.numerics.budget import within
 from cavity.numerics.memory import require_memory
 from cavity.numerics.progress import report
 from cavity.numerics.threads import run_together, threads_for
@@ -39,7 +40,7 @@ class Exact(Method):
         if self.max_memory is not None:
             require_number(self.max_memory, "max_memory", 0)
 
-    def solve(self, problem: Problem, run: Run) -> Solution:
+    def plan(self, problem: Problem) -> JunctionTree:
         elimination = find_order(problem, self.max_entries)
         if elimination.entries > self.max_entries:
             raise TooLarge(
@@ -48,41 +49,48 @@ class Exact(Method):
             )
         tree = build_tree(problem, elimination.cliques)
         numbers = tree.table_starts[-1] + threads_for(elimination.entries) * tree.input_sizes.max(initial=0)
-        require_memory(8.0 * numbers, "Exact inference", _ADVICE, self.max_memory)
+        with within(memory=self.max_memory):
+            require_memory(8.0 * numbers, "Exact inference", _ADVICE)
+        return tree
+
+    def solve(self, problem: Problem, run: Run) -> Solution:
+        tree = self.plan(problem)
         log_z, marginals, factor_marginals = _calibrate(tree, problem.fields.values, problem.factors.log_tables.values)
         covariances = _ByConditioning(problem, tree, marginals)
-        return Solution(self.name, marginals, factor_marginals, log_z, covariances, error_estimate=0.0)
+        return Solution(
+            self.name, marginals, factor_marginals, log_z, covariances, error_estimate=0.0, factor_error_estimate=0.0
+        )
+
+
+def _shares(tree: JunctionTree, first: int, stop: int) -> list[tuple[Share, Scratch]]:
+    parts = threads_for(tree.entries_of(first)) if stop == first + 1 else 1
+    return [(Share(first, stop, part, parts), scratch_for(tree, first, stop)) for part in range(parts)]
+
+
+def pass_up(tree: JunctionTree, fields: Floats, log_tables: Floats, maximise: bool = False) -> tuple[float, Floats]:
+    """log Z, or the largest log weight, and the pool of tables with every message in it."""
+    pool, done = np.empty(tree.table_starts[-1]), starts_of(tree.entries)
+    np.concatenate([fields, log_tables], out=pool[: len(fields) + len(log_tables)])
+    total = 0.0
+    for first, stop in _batches(tree):
+        report("Exact inference", 0.4 * done[first] / done[-1])
+        total += sum(run_together(lambda task: send_up(tree, pool, *task, maximise), _shares(tree, first, stop)))
+    if total == -np.inf:
+        raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
+    return total, pool
 
 
 def _calibrate(tree: JunctionTree, fields: Floats, log_tables: Floats) -> tuple[float, Floats, Floats]:
     """log Z, the marginals and the factor marginals."""
-    pool = np.empty(tree.table_starts[-1])
-    given = np.concatenate([fields, log_tables], out=pool[: len(fields) + len(log_tables)])
-    done = starts_of(tree.entries)
-    batches = _batches(tree)
-
-    def shares(first: int, stop: int) -> list[tuple[Share, Scratch]]:
-        parts = threads_for(done[stop] - done[first]) if stop == first + 1 else 1
-        return [(Share(first, stop, part, parts), scratch_for(tree, first, stop)) for part in range(parts)]
-
-    def go_up(buckets: tuple[int, int]) -> float:
-        report("Exact inference", 0.4 * done[buckets[0]] / done[-1])
-        return sum(run_together(lambda task: send_up(tree, pool, *task), shares(*buckets)))
-
-    def go_down(buckets: tuple[int, int]) -> None:
-        report("Exact inference", 1 - 0.6 * done[buckets[1]] / done[-1])
-        tasks = shares(*buckets)
+    (log_z, pool), done = pass_up(tree, fields, log_tables), starts_of(tree.entries)
+    for first, stop in reversed(_batches(tree)):
+        report("Exact inference", 1 - 0.6 * done[stop] / done[-1])
+        tasks = _shares(tree, first, stop)
         run_together(lambda task: send_down(tree, pool, *task), tasks)
         for share, scratch in tasks:
             if share.parts > 1:
                 store_marginals(tree, pool, share.first, scratch.marginals, share.part)
-
-    log_z = sum(map(go_up, batches), 0.0)
-    if log_z == -np.inf:
-        raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
-    for buckets in reversed(batches):
-        go_down(buckets)
-    return log_z, given[: len(fields)].copy(), given[len(fields) :].copy()
+    return log_z, pool[: len(fields)].copy(), pool[len(fields) : len(fields) + len(log_tables)].copy()
 
 
 def _batches(tree: JunctionTree) -> list[tuple[int, int]]:

@@ -15,7 +15,7 @@ from cavity.inference.exact.elimination import (
     eliminate,
 )
 from cavity.inference.problem import Problem
-from cavity.numerics.arrays import Floats, Ints, Ragged, group_by, row
+from cavity.numerics.arrays import Floats, Ints, Ragged, row, rows_on
 from cavity.numerics.jit import kernel
 from cavity.numerics.progress import report
 
@@ -26,9 +26,11 @@ _MOST_STEPS = 200_000_000
 # Random restarts rarely win more than this over the first few orders.
 _WITHIN_REACH = 2.0**10
 _FIRST_TRIALS = 3
+_WORTH_ORDERING = 2.0**44
+_FEW_STEPS = 2_000_000
 
 
-def find_order(problem: Problem, most_entries: float) -> Elimination:
+def find_order(problem: Problem, most_entries: float, most_steps: int = _MOST_STEPS) -> Elimination:
     """The best order found. If its entries pass `most_entries` they are a lower bound, and it is unfinished."""
     report("Choosing an elimination order")
     hopeless = most_entries * _WITHIN_REACH
@@ -38,12 +40,20 @@ def find_order(problem: Problem, most_entries: float) -> Elimination:
         steps += attempt.work + _STEPS_TO_START_A_TRIAL
         if best is None or attempt.entries < best.entries:
             best = attempt._replace(entries=min(attempt.entries, hopeless))
-        if steps > min(_SEARCH_SHARE * best.entries, _MOST_STEPS):
+        if steps > min(_SEARCH_SHARE * best.entries, most_steps):
             break
         if best.entries >= hopeless and (trial >= _FIRST_TRIALS or (trial == 2 and steps > _MOST_STEPS / 50)):
             break
     assert best is not None
     return best
+
+
+def any_order(problem: Problem) -> Ints:
+    """The variables in a good order if one is found quickly, however wide, and else in a sweep across the model."""
+    elimination = find_order(problem, _WORTH_ORDERING, _FEW_STEPS)
+    if elimination.entries > _WORTH_ORDERING:
+        return np.argsort(_sweep_positions(problem))
+    return elimination.cliques.values[elimination.cliques.starts[:-1]]
 
 
 def _rules(problem: Problem) -> Iterator[Rule]:
@@ -60,8 +70,7 @@ def _rules(problem: Problem) -> Iterator[Rule]:
 def _sweep_positions(problem: Problem) -> Floats:
     """Reverse breadth-first order, starting from the far end of a first search."""
     scopes = problem.factors.scopes
-    mentions = group_by(scopes.values, problem.size)
-    factors_on = mentions.holding(scopes.owners()[mentions.values])
+    factors_on = rows_on(scopes, problem.size)
     order = np.arange(problem.size)
     for _ in range(2):
         roots, order = order[::-1].copy(), np.empty_like(order)

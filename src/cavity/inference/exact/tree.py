@@ -28,6 +28,9 @@ class JunctionTree(NamedTuple):
         """Of each bucket's product, which is worked through in pieces and never stored."""
         return np.diff(self.table_starts[self.first_message :]) * self.cardinalities
 
+    def entries_of(self, bucket: int) -> int:
+        return np.ptp(self.table_starts[self.first_message + bucket :][:2]) * self.cardinalities[bucket]
+
     @property
     def input_sizes(self) -> Ints:
         return self.inputs.holding(np.diff(self.table_starts)[self.inputs.values]).reduce(np.add)

@@ -1,7 +1,7 @@
 """Solve the scheme at a given eta, or at the largest that converges."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from cavity.inference.loops.closures import Closure
 from cavity.inference.loops.pattern import RegionPattern
 from cavity.inference.loops.response import LinearResponse
 from cavity.inference.loops.scheme import Iterate, Scheme
-from cavity.inference.problem import Method, Run, Solution
+from cavity.inference.problem import Run, Solution
 from cavity.inference.propagation.converge import Restart, converge, start_messages
 from cavity.inference.propagation.messages import Messages
+from cavity.inference.regions.choice import OnRegions
 from cavity.inference.regions.graph import RegionGraph
 from cavity.model.checks import require_count, require_number
 from cavity.numerics.arrays import Floats
@@ -32,6 +33,7 @@ _START_SWEEPS = 200
 class _GaussianRestart(Restart):
     pattern: RegionPattern
     precision: Floats
+    scheme: type[Scheme]
 
 
 class _Attempt(NamedTuple):
@@ -40,9 +42,11 @@ class _Attempt(NamedTuple):
     last: Iterate | None
 
 
-@dataclass(frozen=True)
-class LoopCorrection(Method):
+@dataclass(frozen=True, kw_only=True)
+class LoopCorrection(OnRegions):
     """The options that all loop corrections share."""
+
+    scheme: ClassVar[type[Scheme]] = Scheme
 
     eta: float | None = None
     """From 0, the uncorrected method, to 1. None tries 1, and failing that climbs from 0.5 in steps of 0.1."""
@@ -56,6 +60,7 @@ class LoopCorrection(Method):
     """Raise TooLarge if one step of the Gaussian would take more."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.eta is not None:
             require_number(self.eta, "eta", 0, 1)
         require_number(self.damping, "damping", 0, 0.999)
@@ -65,31 +70,34 @@ class LoopCorrection(Method):
     def correct(self, graph: RegionGraph, closure: Closure, run: Run) -> Solution:
         self._require_suitable(graph, closure)
         earlier = run.restart if isinstance(run.restart, _GaussianRestart) else None
+        if earlier and not (earlier.scheme is self.scheme and earlier.fits(graph)):
+            earlier = None
         pattern = earlier.pattern if earlier else RegionPattern(graph, self.max_flops)
         messages = start_messages(graph, run)
         if earlier is None:
             converge(messages, replace(run, tol=_START_TOLERANCE, max_iterations=_START_SWEEPS))
         start = np.concatenate([earlier.precision if earlier else pattern.identity, messages.state()])
-        nothing = np.zeros(len(pattern.blocks.rows))
-        uncorrected = Iterate(messages.inner_beliefs(), messages.outer_beliefs(), nothing, 0.0, nothing)
         search = _Search(self, pattern, messages, closure, run)
         best = search.largest_eta(start) if self.eta is None else search.attempt(self.eta, start)
-
         pattern.gaussian.spent.clear()
-        last = best.last or uncorrected
-        marginals = last.inner_beliefs[: graph.inner.log_tables.starts[graph.size]]
+
+        last = best.last or _uncorrected(pattern, start_messages(graph, run), run)
+        marginals, log_z = graph.marginals(last.inner_beliefs), last.log_z(graph)
         precision, state = np.split(best.outcome.state, [len(last.loops)])
+        restart = _GaussianRestart(type(messages), graph.links, state, pattern, precision, self.scheme)
         return Solution(
             method=self.name,
+            details=self.details,
             marginals=marginals,
-            factor_marginals=last.outer_beliefs,
-            log_z=graph.log_z(last.outer_beliefs, last.inner_beliefs) + last.log_z_shift,
+            factor_marginals=graph.factor_marginals(last.outer_beliefs),
+            log_z=log_z.sum(),
+            log_z_of_copies=log_z,
             covariances=LinearResponse(graph, marginals, last.outer_beliefs, last.loops, pattern),
             converged=best.outcome.converged,
             iterations=search.iterations,
             change=best.outcome.change,
             eta=best.eta,
-            restart=_GaussianRestart(type(messages), state, pattern, precision) if best.outcome.converged else None,
+            restart=restart if best.outcome.converged else None,
         )
 
     def _require_suitable(self, graph: RegionGraph, closure: Closure) -> None:
@@ -100,6 +108,14 @@ class LoopCorrection(Method):
                 f"The sequential update takes at most {_MOST_SEQUENTIAL_REGIONS:,} factors and this model has "
                 f"{graph.outer.scopes.rows:,}. Use the parallel one, which has the same fixed points."
             )
+
+
+def _uncorrected(pattern: RegionPattern, messages: Messages, run: Run) -> Iterate:
+    """What there is to show when not even the first step was valid."""
+    converge(messages, replace(run, tol=_START_TOLERANCE, max_iterations=_START_SWEEPS))
+    blocks, beliefs = pattern.blocks, (messages.inner_beliefs(), messages.outer_beliefs())
+    nothing = np.zeros(len(blocks.rows))
+    return Iterate(*beliefs, nothing, np.ones(blocks.size), np.zeros(blocks.slots.rows), nothing)
 
 
 @dataclass
@@ -113,7 +129,7 @@ class _Search:
 
     def attempt(self, eta: float | Floats, state: Floats, patience: int = _PATIENCE) -> _Attempt:
         options, run, mean_eta = self.options, self.run, float(np.mean(eta))
-        scheme = Scheme(self.pattern, self.messages, self.closure, eta)
+        scheme = options.scheme(self.pattern, self.messages, self.closure, eta)
         stage, patience = f"{options.name}, eta {mean_eta:.3g}", round(patience / (1 - options.damping))
         plan = Iteration(stage, run.tol, run.max_iterations, patience, options.depth, options.damping)
         outcome = find_fixed_point(scheme.sequential_step if options.sequential else scheme.step, state, plan)
@@ -140,5 +156,8 @@ class _Search:
             latest = self.attempt(etas, state, retreat.PATIENCE + rounds)
             if latest.outcome.converged:
                 return latest
-            state, etas = latest.outcome.state, latest.last and retreat.lowered(graph, self.pattern, etas, latest.last.moved)
+            state, etas = (
+                latest.outcome.state,
+                latest.last and retreat.lowered(graph, self.pattern, etas, latest.last.moved),
+            )
         return None

@@ -1,11 +1,13 @@
 """A region graph as the Gaussian sees it: states - 1 features for each variable, and a block for each region."""
 
+from functools import cached_property
+
 import numpy as np
 
 from cavity.inference.loops import region_kernels as kernels
 from cavity.inference.loops.closures import FeatureLayout
 from cavity.inference.regions.graph import RegionGraph
-from cavity.numerics.arrays import Floats, ranges, stack, starts_of
+from cavity.numerics.arrays import Floats, Ints, Ragged, ranges, stack, starts_of
 from cavity.numerics.gaussian import BlockPattern, SparseGaussian
 from cavity.numerics.memory import require_memory
 from cavity.numerics.threads import run_over_range
@@ -39,18 +41,25 @@ class RegionPattern:
         self._inner_identity = self.identity[self._inner_slots]
         self._meets_in_variables = graph.meets_in_variables
         # A region on no loop has no correction. Leaving it out lets it be deterministic, with a singular C.
-        self.on_loops = graph.schedule.on_loops | (not graph.meets_in_variables)
+        on_loops = graph.schedule.on_loops
+        self.on_loops = on_loops if graph.meets_in_variables else on_loops | on_loops.any()
 
-        self._projections = None if graph.is_spin_pairs else graph.projections
+        self._projections = None if graph.is_spin_pairs else graph.variable_projections
         self._layout = kernels.Layout(
             cardinalities=graph.cardinalities,
             feature_starts=self.features.starts,
             scopes=graph.outer.scopes,
-            link_starts=graph.links.starts,
             table_starts=graph.outer.log_tables.starts,
             block_starts=self.outer_slots.starts,
         )
         self._scratch_shape = (3, int(graph.cardinalities.max(initial=0)) ** 2)
+
+    @cached_property
+    def own_blocks(self) -> tuple[BlockPattern, Ints]:
+        """The blocks of single variables, and where their entries lie on the pattern."""
+        firsts = self.first_features
+        blocks = BlockPattern(self.blocks.size, Ragged(firsts, np.arange(firsts[-1])), np.ones(len(firsts) - 1))
+        return blocks, self._inner_slots[: len(blocks.rows)]
 
     def tilted(self, log_tables: Floats, features: Floats, loops: Floats) -> Floats:
         """The outer log tables of the model times exp(-v' L v / 2)."""
@@ -65,6 +74,12 @@ class RegionPattern:
 
         run_over_range(tilt_some, self._regions, self._work(log_tables))
         return tilt.tilted
+
+    def pair_terms(self, features: Floats, matrix: Floats) -> Floats:
+        """Tables of the sum of u_i' X_ij u_j over the pairs of variables in each outer region."""
+        between = matrix / self._shares
+        between[self.own_blocks[1]] = 0.0
+        return self.tilted(np.zeros(self._layout.table_starts[-1]), features, -between)
 
     def correlations(self, outer_beliefs: Floats, etas: Floats) -> Floats:
         """C_R for every region, packed."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cavity.inference.regions.graph import Projections
+from cavity.inference.regions.projections import Projections
 from cavity.numerics.arrays import Floats, Ints, Ragged, row
 from cavity.numerics.jit import inlined, kernel
 
@@ -16,7 +16,6 @@ class Layout(NamedTuple):
     cardinalities: Ints
     feature_starts: Ints
     scopes: Ragged
-    link_starts: Ints
     table_starts: Ints
     block_starts: Ints
 
@@ -78,11 +77,11 @@ def tilt_tables(layout: Layout, projections: Projections, tilt: Tilt, first: int
         row_a = 0
         for a in range(len(scope)):
             qa, va = layout.cardinalities[scope[a]], tilt.features[layout.feature_starts[scope[a]] :]
-            xs = projections.entries[projections.starts[layout.link_starts[region] + a] :]
+            xs = projections.entries[projections.starts[layout.scopes.starts[region] + a] :]
             row_b = 0
             for b in range(a + 1):
                 qb, vb = layout.cardinalities[scope[b]], tilt.features[layout.feature_starts[scope[b]] :]
-                ys = projections.entries[projections.starts[layout.link_starts[region] + b] :]
+                ys = projections.entries[projections.starts[layout.scopes.starts[region] + b] :]
                 for i in range(qa - 1):
                     for j in range(qb - 1):
                         block[i * (qb - 1) + j] = loops[_packed(row_a + i, row_b + j)] * (0.5 if a == b else 1.0)
@@ -131,11 +130,11 @@ def correlate_tables(
         row_a = 0
         for a in range(len(scope)):
             qa = layout.cardinalities[scope[a]]
-            xs = projections.entries[projections.starts[layout.link_starts[region] + a] :]
+            xs = projections.entries[projections.starts[layout.scopes.starts[region] + a] :]
             row_b = 0
             for b in range(a):
                 qb = layout.cardinalities[scope[b]]
-                ys = projections.entries[projections.starts[layout.link_starts[region] + b] :]
+                ys = projections.entries[projections.starts[layout.scopes.starts[region] + b] :]
                 for k in range(qa * qb):
                     joint[k] = 0.0
                 for k in range(len(belief)):

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from cavity.errors import NotConverged
-from cavity.inference.loops.closures import reflection
+from cavity.inference.loops.closures import LINEAR_RESPONSE, reflection
 from cavity.inference.loops.pattern import RegionPattern
 from cavity.inference.regions.graph import RegionGraph
+from cavity.inference.regions.projections import sum_over_scopes
 from cavity.numerics.arrays import Floats
 from cavity.numerics.gaussian import Factor, NotPositiveDefinite
 from cavity.numerics.gaussian.sparse import MAX_FLOPS
@@ -29,9 +30,10 @@ class LinearResponse:
     outer_beliefs: Floats
     loops: Floats | float = 0.0
     pattern: RegionPattern | None = None
+    normalised: bool = True
 
     @cached_property
-    def _gaussian(self) -> tuple[RegionPattern, Factor, Floats]:
+    def _gaussian(self) -> tuple[RegionPattern, Factor, Floats, Floats]:
         pattern = self.pattern or RegionPattern(self.graph, MAX_FLOPS)
         blocks = pattern.blocks
         etas = np.full(self.graph.outer.scopes.rows, _FULL_STRENGTH)
@@ -43,16 +45,28 @@ class LinearResponse:
                 "This approximation is unstable here, so it has no correlations between distant variables. "
                 "Use result.correlations for the edges, or the method exact."
             ) from None
-        return pattern, pattern.gaussian.factor(precision), np.sqrt(inverse[blocks.rows == blocks.columns])
+        deviations = np.sqrt(inverse[blocks.rows == blocks.columns]) if self.normalised else np.ones(blocks.size)
+        scaled = inverse / (deviations[blocks.rows] * deviations[blocks.columns])
+        return pattern, pattern.gaussian.factor(precision), deviations, scaled
+
+    def on_factors(self) -> Floats:
+        """Each factor's belief, moved so that its pairs have the response as their covariance."""
+        graph, (pattern, _, _, response) = self.graph, self._gaussian
+        own = pattern.blocks.add_up(pattern.correlations(self.outer_beliefs, np.ones(graph.outer.scopes.rows)))
+        excess = response - own / pattern.blocks.add_up(np.ones(len(pattern.blocks.slots.values)))
+        terms = pattern.pair_terms(pattern.features.evaluate(LINEAR_RESPONSE, self.marginals), excess)
+        logs = sum_over_scopes(graph.cardinalities, graph.outer.scopes, np.log(np.maximum(self.marginals, 1e-300)))
+        return graph.factor_marginals(self.outer_beliefs + np.exp(logs) * terms)
 
     def __call__(self, variable: int) -> Floats:
-        pattern, factor, deviations = self._gaussian
+        pattern, factor, deviations, _ = self._gaussian
         counts, firsts = self.graph.cardinalities, pattern.first_features
         starts = self.graph.inner.log_tables.starts
         own = np.arange(firsts[variable], firsts[variable + 1])
         units = (np.arange(len(deviations)) == own[:, None]) / deviations
         by_feature = np.array([factor.solve(unit) for unit in units]) / deviations
-        by_feature[:, own] = np.eye(len(own))
+        if self.normalised:
+            by_feature[:, own] = np.eye(len(own))
 
         # p(x) u(x) = sqrt(p(x)) H[1:, x] maps features back to states.
         by_state = np.empty((len(own), len(self.marginals)))

@@ -1,48 +1,52 @@
 """Choose a kernel, start it, and run it to a fixed point."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cavity.inference.problem import Run
+from cavity.inference.propagation.double_loop import DoubleLoop
 from cavity.inference.propagation.messages import Messages
 from cavity.inference.propagation.pairs import PairMessages
 from cavity.inference.propagation.spins import SpinMessages
 from cavity.inference.propagation.tables import TableMessages
 from cavity.inference.regions.graph import RegionGraph
-from cavity.numerics.arrays import Floats
+from cavity.numerics.arrays import Floats, Ragged
 from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point
 
 # A warm start must be able to revive a state that the earlier result had ruled out.
 _LEAST_START = 1e-12
+_PATIENCE = 100
 _IN_PLACE = np.empty(0)
 
 
 @dataclass(frozen=True)
 class Restart:
     kernel: type[Messages]
+    links: Ragged
     state: Floats
+
+    def fits(self, graph: RegionGraph) -> bool:
+        return self.links is graph.links or all(map(np.array_equal, self.links, graph.links))
 
 
 def start_messages(graph: RegionGraph, run: Run) -> Messages:
     """An earlier run's messages if they fit; else flat ones, with beliefs from earlier marginals or the fields."""
-    messages = next((kernel for kernel in (SpinMessages, PairMessages) if kernel.suits(graph)), TableMessages)(graph)
-    if isinstance(run.restart, Restart) and run.restart.kernel is type(messages):
-        messages.load(run.restart.state)
+    kernels = (SpinMessages, PairMessages, DoubleLoop)
+    messages = next((kernel for kernel in kernels if kernel.suits(graph)), TableMessages)(graph)
+    earlier = run.restart
+    if isinstance(earlier, Restart) and earlier.kernel is type(messages) and earlier.fits(graph):
+        messages.load(earlier.state)
         return messages
     log_beliefs = graph.inner.log_tables.values.copy()
     if run.start_marginals is not None:
-        log_beliefs[: len(run.start_marginals)] = np.log(np.maximum(run.start_marginals, _LEAST_START))
+        log_beliefs = graph.inner_sums(np.log(np.maximum(run.start_marginals, _LEAST_START)))
     messages.seed(log_beliefs)
     return messages
 
 
 def converge(messages: Messages, run: Run, damping: float | None = None) -> FixedPoint:
-    """Sweep until nothing moves, leaving `messages` at the last iterate.
-
-    Plain sweeps come first, because they find only stable fixed points. If they stall, they are damped, and then
-    accelerated.
-    """
+    """Sweep until nothing moves, trying the kernel's strategies in turn. Leaves `messages` at the last iterate."""
 
     def sweep_in_place(state: Floats) -> tuple[Floats, float]:
         return state, messages.sweep()
@@ -52,16 +56,10 @@ def converge(messages: Messages, run: Run, damping: float | None = None) -> Fixe
         change = messages.sweep()
         return messages.state(), change
 
-    plain = Iteration("Belief propagation", run.tol, run.max_iterations, patience=100)
-    if damping is None:
-        plans = [plain, replace(plain, damping=0.5), replace(plain, damping=0.5, depth=10)]
-    else:
-        plans = [replace(plain, damping=damping, patience=run.max_iterations)]
-
-    iterations = 0
-    for plan in plans:
-        plan = replace(plan, max_iterations=run.max_iterations - iterations)
-        if plan.damping:
+    iterations, patience = 0, _PATIENCE if damping is None else run.max_iterations
+    for kept, depth in messages.strategies() if damping is None else [(damping, 0)]:
+        plan = Iteration("Message passing", run.tol, run.max_iterations - iterations, patience, depth, kept)
+        if kept or depth:
             outcome = find_fixed_point(sweep, messages.state(), plan)
             if not outcome.converged:
                 messages.load(outcome.state)

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,6 +19,13 @@ class Messages(ABC):
 
     The state is one vector of logs: the messages by link, then the beliefs.
     """
+
+    sweeps_per_step = 3
+    """Of a loop correction. Its solution can be an unstable fixed point of BP, so BP must not converge inside it."""
+
+    @staticmethod
+    def suits(graph: RegionGraph) -> bool:
+        return True
 
     def __init__(self, graph: RegionGraph, widths: Ints) -> None:
         self.graph = graph
@@ -47,6 +55,10 @@ class Messages(ABC):
     @abstractmethod
     def _update(self, regions: Ints) -> float:
         """Renew the messages into these inner regions, in turn. Returns the largest change in a probability."""
+
+    def strategies(self) -> Iterator[tuple[float, int]]:
+        """The damping and Anderson depth to try in turn. Plain sweeps lead, as they find only stable fixed points."""
+        yield from ((0.0, 0), (0.5, 0), (0.5, 10))
 
     def sweep(self) -> float:
         """Renew every message. Returns the largest change in a probability."""

@@ -109,7 +109,9 @@ def _update_variables(weights: _Weights, variables: Ints) -> float:
         for link in weights.arrivals[weights.arrival_starts[variable] : weights.arrival_starts[variable + 1]]:
             _cavity(weights, link ^ 1, cavity)
             table, message = weights.tables[(link >> 1) * q * q :], weights.messages[link * q :]
-            scale = q / (_multiply(q, table, 1, q, cavity, sums) if link & 1 else _multiply(q, table, q, 1, cavity, sums))
+            scale = q / (
+                _multiply(q, table, 1, q, cavity, sums) if link & 1 else _multiply(q, table, q, 1, cavity, sums)
+            )
             for x in range(q):
                 message[x] = sums[x] * scale
                 belief[x] *= sums[x] * scale

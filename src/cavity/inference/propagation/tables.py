@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cavity.inference.problem import total_range
 from cavity.inference.propagation.messages import Messages
-from cavity.inference.regions.graph import Projections, RegionGraph
+from cavity.inference.regions.graph import RegionGraph
+from cavity.inference.regions.projections import Projections
 from cavity.numerics.arrays import Floats, Ints, Ragged, row
 from cavity.numerics.elementary import exp, largest, log, normalise, softmax
 from cavity.numerics.jit import inlined, kernel
@@ -20,6 +22,8 @@ _TRUSTED = 1e-200
 
 
 class _Network(NamedTuple):
+    maximise: bool
+    meets_in_variables: bool
     links: Ragged
     arrivals: Ragged
     outer_of_link: Ints
@@ -47,23 +51,25 @@ class _Scratch(NamedTuple):
 
 
 class TableMessages(Messages):
-    def __init__(self, graph: RegionGraph) -> None:
+    def __init__(self, graph: RegionGraph, maximise: bool = False) -> None:
+        """With `maximise` this is max-product."""
         outer, inner = graph.outer.log_tables, graph.inner.log_tables
         super().__init__(graph, inner.lengths)
         outer_of_link = graph.links.owners()
-        counting = graph.inner.counting + np.bincount(
-            graph.links.values, graph.outer.counting[outer_of_link], inner.rows
-        )
+        arriving_counts = np.bincount(graph.links.values, graph.outer.counting[outer_of_link], inner.rows)
+        counting = graph.inner.counting + arriving_counts
         messages = self._message_starts[-1]
         self._logs = np.empty(self._belief_starts[-1])
         self._network = _Network(
+            maximise=maximise,
+            meets_in_variables=graph.meets_in_variables,
             links=graph.links,
             arrivals=graph.arrivals,
             outer_of_link=outer_of_link,
             projections=graph.projections,
             counting=graph.outer.counting,
-            powers=1 / counting,
-            log_floor=-(1000.0 + _total_range(outer) + _total_range(inner)),
+            powers=1 / np.where(counting == 0, 1, counting),
+            log_floor=-(1000.0 + (total_range(outer) + total_range(inner)) / graph.outer.counting.min(initial=1)),
             log_tables=outer.holding(np.empty_like(outer.values)),
             tables=np.empty_like(outer.values),
             log_fields=inner.holding(np.empty_like(inner.values)),
@@ -107,17 +113,6 @@ class TableMessages(Messages):
 
 
 @kernel
-def _total_range(log_tables: Ragged) -> float:
-    total = 0.0
-    for index in range(len(log_tables.starts) - 1):
-        widest = 0.0
-        for value in row(log_tables, index):
-            widest = max(widest, abs(value) if value > -np.inf else 0.0)
-        total += 2 * widest + log(float(len(row(log_tables, index))))
-    return total
-
-
-@kernel
 def _scale_tables(network: _Network, log_tables: Floats) -> None:
     starts, scaled = network.log_tables
     for outer in range(len(starts) - 1):
@@ -153,7 +148,7 @@ def _sum_weights(network: _Network, link: int, sums: Floats, product: Floats) ->
     starts = network.log_messages.starts
     for x in range(len(sums)):
         sums[x] = 0.0
-    if stop - first == 2:
+    if stop - first == 2 and network.meets_in_variables:
         # On two variables the message is a matrix times a vector.
         other = 2 * first + 1 - link
         cavity = network.cavities[starts[other] : starts[other + 1]]
@@ -193,10 +188,11 @@ def _sum_in_logs(network: _Network, link: int, sums: Floats, product: Floats) ->
         message[x], sums[x] = -1e300, 0.0
     for k in range(size):
         message[entries[k]] = max(message[entries[k]], product[k])
-    for k in range(size):
-        sums[entries[k]] += exp(product[k] - message[entries[k]])
-    for x in range(len(message)):
-        message[x] += log(sums[x])
+    if not network.maximise:
+        for k in range(size):
+            sums[entries[k]] += exp(product[k] - message[entries[k]])
+        for x in range(len(message)):
+            message[x] += log(sums[x])
     log_total = softmax(message, sums)
     for x in range(len(message)):
         message[x] = max(message[x] - log_total, network.log_floor)
@@ -253,8 +249,9 @@ def _update_regions(network: _Network, regions: Ints, scratch: _Scratch) -> floa
         width = len(field)
         for index in range(len(arrivals)):
             sums = scratch.sums[index * width : (index + 1) * width]
-            _sum_weights(network, arrivals[index], sums, scratch.table)
-            trusted = True
+            trusted = not network.maximise
+            if trusted:
+                _sum_weights(network, arrivals[index], sums, scratch.table)
             for x in range(width):
                 trusted &= sums[x] > _TRUSTED
             if trusted:

@@ -7,12 +7,13 @@ import numpy as np
 from cavity.errors import Infeasible
 from cavity.inference.problem import Problem
 from cavity.model.factors import Factors
-from cavity.numerics.arrays import Flags, Ints, Ragged, group_by, row
+from cavity.numerics.arrays import Flags, Floats, Ints, Ragged, row, rows_on
 from cavity.numerics.jit import inlined, kernel
 
 # About half a second. Satisfiability is hard in general, so the search may end undecided.
 _SEARCH_WORK = 50_000_000
 _NO_CONFLICT = -1
+_FOUND, _REFUTED, _UNDECIDED = range(3)
 # Positions in `Network.tallies`.
 _REMOVED, _PENDING, _WORK = range(3)
 
@@ -39,11 +40,10 @@ class Network(NamedTuple):
 def _network(factors: Factors, allowed: Ragged) -> tuple[Ints, Network]:
     chosen = np.flatnonzero(factors.log_tables.reduce(np.minimum) == -np.inf)
     scopes = factors.scopes.take(chosen)
-    mentions = group_by(scopes.values, allowed.rows)
     return chosen, Network(
         scopes=scopes,
         log_tables=factors.log_tables.take(chosen),
-        constraints_on=mentions.holding(scopes.owners()[mentions.values]),
+        constraints_on=rows_on(scopes, allowed.rows),
         allowed=allowed,
         remaining=allowed.where(allowed.values).lengths,
         supported=np.zeros_like(allowed.values),
@@ -70,9 +70,18 @@ def prune(factors: Factors, allowed: Ragged) -> int | None:
 def require_satisfiable(problem: Problem) -> None:
     """Raise Infeasible if a short search proves that no state has weight. Message passing would not notice."""
     if has_zeros(problem.factors):
-        _, network = _network(problem.factors, problem.fields.holding(np.ones(len(problem.fields.values), np.bool_)))
-        if _refute(network, network.constraints_on.lengths, np.empty((problem.size, 3), np.int64), _SEARCH_WORK):
-            raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
+        find_state(problem, problem.fields.values)
+
+
+def find_state(problem: Problem, preferences: Floats) -> tuple[Ints, bool]:
+    """A joint state that takes preferred states where it can, and whether a short search gave it positive weight."""
+    allowed, outcome = problem.fields.holding(np.ones(len(preferences), np.bool_)), _FOUND
+    if has_zeros(problem.factors):
+        _, network = _network(problem.factors, allowed)
+        outcome = _search(network, preferences, network.constraints_on.lengths, np.empty((problem.size, 3), np.int64))
+    if outcome == _REFUTED:
+        raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
+    return allowed.holding(np.where(allowed.values, preferences, -np.inf)).argmax(), outcome == _FOUND
 
 
 @inlined
@@ -136,14 +145,14 @@ def _propagate(network: Network) -> int:
 
 
 @kernel
-def _refute(network: Network, conflicts: Ints, decisions: Ints, most_work: int) -> bool:
+def _search(network: Network, preferences: Floats, conflicts: Ints, decisions: Ints) -> int:
     """Backtracking search that branches on the variable with the most conflicts for each state it has left."""
     depth = 0
-    while network.tallies[_WORK] < most_work:
+    while network.tallies[_WORK] < _SEARCH_WORK:
         failed = _propagate(network)
         if failed != _NO_CONFLICT:
             if depth == 0:
-                return True
+                return _REFUTED
             for variable in row(network.scopes, failed):
                 conflicts[variable] += 1
             depth -= 1
@@ -159,13 +168,14 @@ def _refute(network: Network, conflicts: Ints, decisions: Ints, most_work: int) 
                 chosen, urgency = variable, conflicts[variable] / network.remaining[variable]
         network.tallies[_WORK] += len(conflicts) // 4
         if chosen < 0:
-            return False
-        kept = network.allowed.starts[chosen]
-        while not network.allowed.values[kept]:
-            kept += 1
+            return _FOUND
+        kept, states = -1, range(network.allowed.starts[chosen], network.allowed.starts[chosen + 1])
+        for state in states:
+            if network.allowed.values[state] and (kept < 0 or preferences[state] > preferences[kept]):
+                kept = state
         decisions[depth, 0], decisions[depth, 1], decisions[depth, 2] = network.tallies[_REMOVED], chosen, kept
         depth += 1
-        for state in range(kept + 1, network.allowed.starts[chosen + 1]):
-            if network.allowed.values[state]:
+        for state in states:
+            if network.allowed.values[state] and state != kept:
                 _remove(network, chosen, state)
-    return False
+    return _UNDECIDED

@@ -18,9 +18,9 @@ class Reduction:
     The hosts of its factors are one table for the constant, one for each free variable, and the problem's factors.
     """
 
-    def __init__(self, model: FactorGraph) -> None:
+    def __init__(self, model: FactorGraph, log_evidence: Floats | None) -> None:
         starts = model.variables.state_starts
-        evidence = np.zeros(starts[-1]) if model.log_evidence is None else model.log_evidence
+        evidence = np.zeros(starts[-1]) if log_evidence is None else log_evidence
         self.allowed = Ragged(starts, evidence > -np.inf)
         conflict = prune(model.tables, self.allowed)
         # Factors that merge can rule out more together than each did alone.
@@ -42,7 +42,7 @@ class Reduction:
         allowed = self.allowed
         kept = allowed.holding(np.arange(len(evidence)) - allowed.spread(allowed.starts[:-1])).where(allowed.values)
         is_free = kept.lengths > 1
-        originals = np.flatnonzero(is_free)
+        originals = self.originals = np.flatnonzero(is_free)
         renumbered = np.where(is_free, np.cumsum(is_free) - 1, -1)
         free = len(originals)
 
@@ -57,8 +57,7 @@ class Reduction:
 
         self._free_states = allowed.values & allowed.spread(is_free)
         fields = hosted.between(1, 1 + free)
-        if model.log_evidence is not None:
-            fields.values[:] += evidence[self._free_states]
+        fields.values[:] += evidence[self._free_states]
         self.log_constant = float(hosted.values[0] + evidence[allowed.values & ~self._free_states].sum())
         self.problem = Problem(fields, Factors(merged_scopes, hosted.between(1 + free, hosted.rows)))
 
@@ -69,6 +68,23 @@ class Reduction:
 
     def factor_marginals(self, solution: Solution) -> Floats:
         return self._embedding.project(np.concatenate([[1.0], solution.marginals, solution.factor_marginals]))
+
+    def covariances(self, solution: Solution, variable: int) -> Floats:
+        """As `Solution.covariances`, over the model's states."""
+        (number, kept), table = (
+            self.locate(variable),
+            np.zeros((len(self.allowed.row(variable)), len(self._free_states))),
+        )
+        if number >= 0:
+            table[np.ix_(kept, self._free_states)] = solution.covariances(number)
+        return table
+
+    def states(self, states: Ints) -> Ints:
+        """Joint states of the problem, along the last axis, as those of the model."""
+        kept = self._embedding.kept_states
+        whole = np.tile(kept.values[kept.starts[:-1]], (*states.shape[:-1], 1))
+        whole[..., self.originals] = kept.values[kept.starts[self.originals] + states]
+        return whole
 
     def restrict(self, per_state: Floats) -> Floats:
         """The part of an array over the model's states that belongs to the problem."""

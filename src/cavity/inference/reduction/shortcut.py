@@ -32,6 +32,12 @@ class Unchanged:
     def factor_marginals(self, solution: Solution) -> Floats:
         return np.concatenate([solution.marginals, solution.factor_marginals])
 
+    def covariances(self, solution: Solution, variable: int) -> Floats:
+        return solution.covariances(variable)
+
+    def states(self, states: Ints) -> Ints:
+        return states
+
     def restrict(self, per_state: Floats) -> Floats:
         return per_state
 

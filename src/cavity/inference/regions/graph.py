@@ -1,5 +1,6 @@
 """The one region graph."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,12 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from cavity.inference.problem import Problem
-from cavity.inference.reduction.hosts import first_equal
+from cavity.inference.reduction.transfer import Embedding
+from cavity.inference.regions.projections import Projections, project, project_on_variables, sum_over_scopes
 from cavity.inference.regions.schedule import Schedule, plan_sweep
-from cavity.numerics.arrays import Floats, Ints, Offsets, Ragged, add_axis, equal_rows, group_by, row, starts_of
+from cavity.inference.regions.sets import containers
+from cavity.model.factors import table_sizes
+from cavity.numerics.arrays import Floats, Ints, Offsets, Ragged, equal_rows, group_by, ranges, starts_of
 from cavity.numerics.elementary import log
 from cavity.numerics.jit import kernel
 from cavity.numerics.memory import require_memory
+
+# Tables, beliefs, messages and their history.
+_BYTES_PER_ENTRY = 120.0
+_ADVICE = "Use smaller regions."
 
 
 class Regions(NamedTuple):
@@ -22,19 +30,11 @@ class Regions(NamedTuple):
     counting: Floats
 
 
-class Projections(NamedTuple):
-    """For each link, the inner region's entry that agrees with each entry of the outer. Like links share a list."""
-
-    starts: Ints
-    entries: Offsets
-
-
 @dataclass(frozen=True, eq=False)
 class RegionGraph:
     """Outer regions, linked to the inner regions on which they must agree.
 
-    It stands for the free energy -sum_R (<log table_R> + c_R H(b_R)). The first inner regions are the single
-    variables, and the first links of an outer region go to its own variables, in order.
+    It stands for the free energy -sum_R (<log table_R> + c_R H(b_R)). The first inner regions are the variables.
     """
 
     cardinalities: Ints
@@ -42,6 +42,10 @@ class RegionGraph:
     inner: Regions
     links: Ragged
     """The inner regions of each outer one. A link's number is its position here."""
+    factors: Embedding | None = None
+    """Where the problem's factors lie in the outer regions, unless they are the outer regions."""
+    copies: int = 1
+    """How many like and separate models lie one after another in a Bethe graph, to be solved together."""
 
     @property
     def size(self) -> int:
@@ -49,7 +53,8 @@ class RegionGraph:
 
     @property
     def meets_in_variables(self) -> bool:
-        return self.inner.scopes.rows == self.size
+        """Whether the links of each outer region are its own variables."""
+        return self.links is self.outer.scopes
 
     @cached_property
     def is_pairwise_bethe(self) -> bool:
@@ -78,38 +83,85 @@ class RegionGraph:
 
     @cached_property
     def projections(self) -> Projections:
-        # A link's shape is its outer region's state counts, negated for the variables that the inner one lacks.
-        members = self.outer.scopes.take(self.links.owners())
-        shapes = members.holding(self.cardinalities[members.values])
-        _negate_absent(members, self.inner.scopes.take(self.links.values), shapes.values)
-        firsts = first_equal(shapes)
-        is_first = firsts == np.arange(len(firsts))
-        starts = starts_of(self.links.spread(self.outer.log_tables.lengths) * is_first)
-        require_memory(4.0 * starts[-1], "Message passing on factors this wide", "Split the widest factors.")
-        entries = np.zeros(starts[-1], np.uint32)
-        _list_entries(shapes, np.flatnonzero(is_first), starts, entries)
-        return Projections(starts[firsts], entries)
+        outer, inner = self.outer.scopes.take(self.links.owners()), self.inner.scopes.take(self.links.values)
+        return project(self.cardinalities, outer, inner)
 
-    def log_z(self, outer_beliefs: Floats, inner_beliefs: Floats) -> float:
-        """Minus the free energy."""
-        return _worth(self.outer, outer_beliefs) + _worth(self.inner, inner_beliefs)
+    @cached_property
+    def variable_projections(self) -> Projections:
+        """From each outer region to each of its variables."""
+        return (
+            self.projections if self.meets_in_variables else project_on_variables(self.cardinalities, self.outer.scopes)
+        )
+
+    def log_z(self, outer_beliefs: Floats, inner_beliefs: Floats) -> Floats:
+        """Minus the free energy, of each copy."""
+        return _worth(self.outer, outer_beliefs, self.copies) + _worth(self.inner, inner_beliefs, self.copies)
+
+    def inner_sums(self, per_state: Floats) -> Floats:
+        """For each entry of each inner region, the sum of a number for each of its variables' states."""
+        return sum_over_scopes(self.cardinalities, self.inner.scopes, per_state)
+
+    def with_tables(self, outer: Floats, inner: Floats) -> "RegionGraph":
+        """Other log tables, sharing all that has been worked out about the shape."""
+        changed = copy.copy(self)
+        for name, regions, values in (("outer", self.outer, outer), ("inner", self.inner, inner)):
+            object.__setattr__(changed, name, regions._replace(log_tables=regions.log_tables.holding(values)))
+        return changed
+
+    def marginals(self, inner_beliefs: Floats) -> Floats:
+        return inner_beliefs[: self.inner.log_tables.starts[self.size]]
+
+    def factor_marginals(self, outer_beliefs: Floats) -> Floats:
+        return outer_beliefs if self.factors is None else self.factors.project(outer_beliefs)
 
 
-def bethe_regions(problem: Problem) -> RegionGraph:
-    """The factors, and the variables with the counting number 1 - degree."""
+def bethe_regions(problem: Problem, weights: Floats | None = None) -> RegionGraph:
+    """The factors, counted once or by their `weights`, and each variable with 1 - the sum over its factors."""
     scopes, log_tables = problem.factors
-    degrees = np.bincount(scopes.values, minlength=problem.size)
+    degrees = np.bincount(scopes.values, None if weights is None else scopes.spread(weights), problem.size)
     return RegionGraph(
         cardinalities=problem.cardinalities,
-        outer=Regions(scopes, log_tables, np.ones(scopes.rows)),
+        outer=Regions(scopes, log_tables, np.ones(scopes.rows) if weights is None else weights),
         inner=Regions(equal_rows(np.arange(problem.size)), problem.fields, 1.0 - degrees),
         links=scopes,
     )
 
 
-def _worth(regions: Regions, beliefs: Floats) -> float:
-    tables = regions.log_tables
-    return mean_log_weight(beliefs, tables.values) + _entropy(beliefs, tables.spread(regions.counting))
+def assemble(problem: Problem, outer: Ragged, inner: Ragged, counting: Floats, arrivals: Ragged) -> RegionGraph:
+    """Fill regions with the problem's tables. `arrivals` lists the outer regions that link to each inner one."""
+    counts, (scopes, log_tables) = problem.cardinalities, problem.factors
+    outer_sizes, inner_sizes = table_sizes(counts, outer), table_sizes(counts, inner)
+    require_memory(_BYTES_PER_ENTRY * (outer_sizes.sum() + inner_sizes.sum()), "This choice of regions", _ADVICE)
+    outer_starts, inner_starts = starts_of(outer_sizes.astype(np.int64)), starts_of(inner_sizes.astype(np.int64))
+    hosts = containers(scopes, outer, problem.size)
+    variables, states = np.arange(problem.size), ranges(np.zeros_like(counts), counts)
+    factors = Embedding(
+        scopes, log_tables.starts, counts, states, variables, hosts.reduce(np.minimum), outer, outer_starts, variables
+    )
+    fields = np.pad(problem.fields.values, (0, inner_starts[-1] - len(problem.fields.values)))
+    links = group_by(arrivals.values, outer.rows)
+    links = links.holding(arrivals.owners()[links.values])
+    return RegionGraph(
+        cardinalities=counts,
+        outer=Regions(outer, Ragged(outer_starts, factors.gather(log_tables.values)), np.ones(outer.rows)),
+        inner=Regions(inner, Ragged(inner_starts, fields), counting),
+        links=outer if inner.rows == problem.size and np.array_equal(links.values, outer.values) else links,
+        factors=factors,
+    )
+
+
+def _worth(regions: Regions, beliefs: Floats, copies: int) -> Floats:
+    tables, worth = regions.log_tables, np.empty(copies)
+    _sum_worth(beliefs, tables.values, tables.spread(regions.counting), worth)
+    return worth
+
+
+@kernel
+def _sum_worth(beliefs: Floats, log_weights: Floats, counting: Floats, worth: Floats) -> None:
+    size = len(beliefs) // len(worth)
+    for k in range(len(worth)):
+        own = beliefs[k * size : (k + 1) * size]
+        worth[k] = mean_log_weight(own, log_weights[k * size :]) + _entropy(own, counting[k * size :])
 
 
 @kernel
@@ -126,23 +178,3 @@ def _entropy(probabilities: Floats, counting: Floats) -> float:
     for k in range(len(probabilities)):
         total -= counting[k] * probabilities[k] * log(max(probabilities[k], 1e-300))
     return total
-
-
-@kernel
-def _negate_absent(members: Ragged, kept: Ragged, shapes: Ints) -> None:
-    for link in range(len(members.starts) - 1):
-        found = kept.starts[link]
-        for position in range(members.starts[link], members.starts[link + 1]):
-            if found < kept.starts[link + 1] and kept.values[found] == members.values[position]:
-                found += 1
-            else:
-                shapes[position] = -shapes[position]
-
-
-@kernel
-def _list_entries(shapes: Ragged, links: Ints, starts: Ints, entries: Offsets) -> None:
-    for link in links:
-        size = stride = 1
-        for states in row(shapes, link)[::-1]:
-            size = add_axis(entries[starts[link] :], size, abs(states), stride if states > 0 else 0)
-            stride *= max(states, 1)

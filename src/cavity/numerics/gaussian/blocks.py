@@ -39,18 +39,18 @@ class BlockPattern:
         totals = np.bincount(self.slots.values[: len(packed)], packed, len(self.rows))
         return totals.astype(np.float64, copy=False)
 
-    def sum_of_inverses(self, packed: Floats) -> tuple[Floats, float]:
-        """B[X] = sum_b weight_b (X_bb)^-1 on the pattern, and sum_b weight_b log det X_bb. Overwrites `packed`."""
-        blocks = self.slots.holding(packed)
+    def sum_of_inverses(self, packed: Floats) -> tuple[Floats, Floats]:
+        """B[X] = sum_b weight_b (X_bb)^-1 on the pattern, and each weight_b log det X_bb. Overwrites `packed`."""
+        blocks, logs = self.slots.holding(packed), np.empty(self.slots.rows)
 
-        def invert_some(first: int, stop: int) -> float:
-            scratch = np.empty(self._largest**2)
-            return _invert_blocks(blocks, self._sizes, self._weights, first, stop, scratch)
+        def invert_some(first: int, stop: int) -> None:
+            scratch = np.empty(self._largest * (self._largest + 1))
+            _invert_blocks(blocks, self._sizes, self._weights, (first, stop), scratch, logs)
 
-        log_determinant = sum(run_over_range(invert_some, blocks.rows, self._work))
-        if not math.isfinite(log_determinant):
+        run_over_range(invert_some, blocks.rows, self._work)
+        if not math.isfinite(logs.sum()):
             raise NotPositiveDefinite
-        return self.add_up(packed), log_determinant
+        return self.add_up(packed), logs
 
 
 @kernel
@@ -65,9 +65,10 @@ def _list_entries(members: Ragged, size: int, keys: Ints) -> None:
 
 
 @kernel
-def _invert_blocks(blocks: Ragged, sizes: Ints, weights: Floats, first: int, stop: int, scratch: Floats) -> float:
-    total = 0.0
-    for block in range(first, stop):
+def _invert_blocks(
+    blocks: Ragged, sizes: Ints, weights: Floats, span: tuple[int, int], scratch: Floats, logs: Floats
+) -> None:
+    for block in range(*span):
         packed, size, weight = row(blocks, block), sizes[block], weights[block]
         if size == 1:
             log_determinant = log(packed[0]) if packed[0] > SINGULAR else np.nan
@@ -82,9 +83,8 @@ def _invert_blocks(blocks: Ragged, sizes: Ints, weights: Floats, first: int, sto
             for i in range(size):
                 for j in range(i + 1):
                     scratch[i * size + j] = packed[i * (i + 1) // 2 + j]
-            log_determinant = invert(scratch, size)
+            log_determinant = invert(scratch, size, scratch[size * size :])
             for i in range(size):
                 for j in range(i + 1):
                     packed[i * (i + 1) // 2 + j] = weight * scratch[i * size + j]
-        total += weight * log_determinant
-    return total
+        logs[block] = weight * log_determinant

@@ -72,8 +72,8 @@ def mirror(matrix: Floats, n: int) -> None:
 
 
 @kernel
-def invert(matrix: Floats, n: int) -> float:
-    """Replace a matrix, given by its lower triangle, with its whole inverse.
+def invert(matrix: Floats, n: int, pivots: Floats) -> float:
+    """Replace a matrix, given by its lower triangle, with its whole inverse, and store its pivots.
 
     Returns the log determinant, or NaN if the matrix is not positive definite.
     """
@@ -82,7 +82,7 @@ def invert(matrix: Floats, n: int) -> float:
         if _dpotrf((_OUR_LOWER, n, matrix, n, 0)) != 0:
             return np.nan
         for k in range(n):
-            pivot = matrix[k * n + k] ** 2
+            pivot = pivots[k] = matrix[k * n + k] ** 2
             log_determinant += log(pivot) if pivot > SINGULAR else np.nan
         _dpotri((_OUR_LOWER, n, matrix, n, 0))
         mirror(matrix, n)
@@ -93,7 +93,7 @@ def invert(matrix: Floats, n: int) -> float:
     determinant = 1.0
     for k in range(n):
         pivot_row = matrix[k * n : (k + 1) * n]
-        pivot = pivot_row[k]
+        pivot = pivots[k] = pivot_row[k]
         if not pivot > SINGULAR:
             return np.nan
         determinant *= pivot

@@ -69,7 +69,10 @@ class SparseGaussian:
     def take_panels(self) -> Floats:
         """A spent factor's memory if there is one, since fresh pages cost as much as the arithmetic."""
         size = (self.shares[-1] if self.shares else self.analysis).panel_starts[-1]
-        values = self.spent.pop() if self.spent else np.empty(size)
+        try:
+            values = self.spent.pop()
+        except IndexError:
+            values = np.empty(size)
         values.fill(_FLOOR)
         return values
 
@@ -89,11 +92,11 @@ class Factor:
         starts = analysis.panel_starts
         values = gaussian.take_panels()
         values[analysis.entry_slots] = precision
-        self._panels = Panels(starts, values)
+        self._panels, pivots = Panels(starts, values), np.empty(len(analysis.position))
 
         def factor_share(share: _Share) -> float:
             panels = Panels(share.panel_starts, values)
-            return factor_nodes(analysis.supernodes, share.nodes, panels, gaussian.scratch())
+            return factor_nodes(analysis.supernodes, share.nodes, panels, gaussian.scratch(), pivots)
 
         self.log_determinant = sum(_run_shares(factor_share, gaussian.shares))
         for share in gaussian.shares[1:]:
@@ -104,6 +107,8 @@ class Factor:
             self.log_determinant += factor_share(_Share(top, starts))
         if not math.isfinite(self.log_determinant):
             raise NotPositiveDefinite
+        self.pivots = pivots[analysis.position]
+        """One for each row. Over a connected component, their product is its determinant."""
 
     def solve(self, vector: Floats) -> Floats:
         """K^-1 vector."""

@@ -48,14 +48,14 @@ def _exchange(supernodes: Supernodes, update: int, panels: Panels, block: Floats
 
 
 @kernel
-def factor_nodes(supernodes: Supernodes, nodes: Ints, panels: Panels, scratch: Scratch) -> float:
+def factor_nodes(supernodes: Supernodes, nodes: Ints, panels: Panels, scratch: Scratch, pivots: Floats) -> float:
     """Factor `nodes` in order. Returns their share of the log determinant: NaN unless it is positive definite."""
     log_determinant = 0.0
     for node in nodes:
         width, height = _shape(supernodes, node)
         diagonal = panels.values[panels.starts[node] :]
         multipliers = diagonal[width * width :]
-        log_determinant += invert(diagonal, width)
+        log_determinant += invert(diagonal, width, pivots[supernodes.first_columns[node] :])
         if np.isnan(log_determinant):
             break
         if height == 0:

@@ -1,0 +1,1 @@
+"""Methods whose regions are the single variables."""

@@ -1,0 +1,66 @@
+"""The method `adaptive-tap`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from cavity.errors import InputError
+from cavity.inference.mean_field.expectation import Expectations, Quadratic
+from cavity.inference.problem import Method, Problem, Run, Solution
+from cavity.inference.spins import as_spins
+from cavity.model.variables import SPIN_STATES
+from cavity.numerics.arrays import Floats
+from cavity.numerics.fixed_point import Iteration
+
+# A site's precision is 1 / variance, and the cavity's is found by subtracting it.
+_LEAST_VARIANCE = 1e-7
+_SPIN_PRODUCTS = np.outer(SPIN_STATES, SPIN_STATES)
+
+
+@dataclass(frozen=True)
+class AdaptiveTAP(Method):
+    """Opper and Winther's adaptive TAP for spins: expectation propagation with the couplings in the Gaussian."""
+
+    name = "adaptive-tap"
+
+    def solve(self, problem: Problem, run: Run) -> Solution:
+        spins, size = as_spins(problem), problem.size
+        if spins is None:
+            raise InputError("adaptive-tap needs two-state variables in pairs, with no weight of zero. Use bp or auto.")
+        rows, columns = np.append(np.tile(np.arange(size), (2, 1)), spins.edges.T, axis=1)
+        solver = Expectations(
+            Quadratic(rows, columns, np.append(np.zeros(size), -spins.couplings), spins.fields), _spin
+        )
+        dominant = 1 + np.bincount(spins.edges.ravel(), np.repeat(abs(spins.couplings), 2), size)
+        iterations = 0
+        for damping, depth in ((0.3, 10), (0.8, 0)):
+            plan = Iteration(self.name, run.tol, run.max_iterations, 100, depth, damping)
+            outcome = solver.solve(np.zeros(size), dominant, plan)
+            iterations += outcome.iterations
+            if outcome.converged:
+                break
+        last = solver.last
+        marginals = expit(2 * np.outer(last.cavity_fields, SPIN_STATES))
+
+        def covariances(variable: int) -> Floats:
+            response = solver.gaussian.factor(last.precision).solve(1.0 * (np.arange(size) == variable))
+            return np.kron(response, _SPIN_PRODUCTS) / 4
+
+        pairs = _pair_tables(marginals[spins.edges[:, 0]], marginals[spins.edges[:, 1]], last.covariances[size:])
+        log_z = last.log_z + spins.log_constant
+        return Solution(
+            self.name, marginals.ravel(), pairs, log_z, covariances, outcome.converged, iterations, outcome.change
+        )
+
+
+def _spin(field: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:
+    mean = np.tanh(field)
+    return mean, np.maximum(1 - mean**2, _LEAST_VARIANCE), np.logaddexp(field, -field) - precision / 2
+
+
+def _pair_tables(first: Floats, second: Floats, covariances: Floats) -> Floats:
+    """A Gaussian's covariance can be more than two spins allow; it is then the most that they do."""
+    products = first[:, :, None] * second[:, None]
+    least, most = -np.minimum(products[:, 0, 0], products[:, 1, 1]), np.minimum(products[:, 0, 1], products[:, 1, 0])
+    return (products + np.clip(covariances / 4, least, most)[:, None, None] * _SPIN_PRODUCTS).ravel()

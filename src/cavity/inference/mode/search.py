@@ -1,0 +1,100 @@
+"""A good joint state of a model that is too wide to solve: decimation and annealing, and then local search."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from cavity.errors import Infeasible, TooLarge
+from cavity.inference.exact.maximum import exact_mode
+from cavity.inference.exact.method import Exact
+from cavity.inference.problem import Problem, Run
+from cavity.inference.propagation.converge import converge
+from cavity.inference.propagation.tables import TableMessages
+from cavity.inference.reduction.conditioning import Conditioner
+from cavity.inference.regions.graph import bethe_regions
+from cavity.inference.sampling.chains import Chains, sweep_work
+from cavity.inference.sampling.system import lay_out
+from cavity.numerics.arrays import Ints
+from cavity.numerics.progress import quietly, report
+
+_MAX_PRODUCT = Run(tol=1e-4, max_iterations=30)
+_FIXED_EACH_ROUND = 0.25
+_ANNEALING_WORK = 5e8
+_ANNEALING_STEPS = 40
+_ANNEALING_CHAINS = 4
+# Local search ends after this many rounds without gain, or when it has been through this many table entries.
+_PATIENCE = 25
+_SEARCH_ENTRIES = 3e7
+_ENTRIES_PER_VARIABLE = 400
+
+
+def search(problem: Problem, seed: int) -> Ints:
+    """It may have weight zero, if no other was found."""
+    rng, soft = np.random.default_rng(seed), problem.softened()
+    conditioner = Conditioner(soft)
+    starts = [_decimate(Conditioner(problem), soft), _anneal(problem, soft, rng)]
+    return max((_improve(conditioner, start, rng) for start in starts), key=soft.log_weight)
+
+
+def _small_exact(problem: Problem) -> Exact:
+    return Exact(max_entries=2e4 + _ENTRIES_PER_VARIABLE * problem.size + 4.0 * len(problem.factors.log_tables.values))
+
+
+def _decimate(conditioner: Conditioner, soft: Problem) -> Ints:
+    """Run max-product, fix the variables that it is surest of, and repeat until the rest can be solved exactly."""
+    state, guess = np.full(soft.size, -1), soft.fields.argmax()
+    with suppress(Infeasible):
+        while True:
+            report("Decimating", float(np.mean(state >= 0)))
+            reduction = conditioner.given(state)
+            rest = reduction.problem
+            with suppress(TooLarge), quietly():
+                return reduction.states(exact_mode(rest, _small_exact(soft).plan(rest)))
+            messages = TableMessages(graph := bethe_regions(rest), maximise=True)
+            messages.seed(graph.inner.log_tables.values)
+            with quietly():
+                converge(messages, _MAX_PRODUCT, damping=0.3)
+            beliefs = rest.fields.holding(messages.inner_beliefs())
+            guess = reduction.states(beliefs.argmax())
+            sureness = beliefs.reduce(np.maximum)
+            # With nothing to choose between the states, fixing many variables at once would set them at odds.
+            count = 1 if np.ptp(beliefs.values) < 1e-9 and (state < 0).all() else 1 + int(_FIXED_EACH_ROUND * rest.size)
+            surest = reduction.originals[np.argsort(-sureness, kind="stable")[:count]]
+            state[surest] = guess[surest]
+    return guess
+
+
+def _anneal(problem: Problem, soft: Problem, rng: np.random.Generator) -> Ints:
+    system, tables = lay_out(problem), problem.factors.log_tables
+    chains = Chains(problem, system, "gibbs", _ANNEALING_CHAINS, rng)
+    finite = tables.where(tables.values > -np.inf)
+    spreads = finite.reduce(np.maximum) - finite.reduce(np.minimum)
+    scale = float(np.mean(spreads)) or 1.0
+    hottest = min(0.3 / scale, 1 / (1 + soft.weight_range)) if soft is not problem else 0.3 / scale
+    sweeps = np.clip(_ANNEALING_WORK / (_ANNEALING_STEPS * _ANNEALING_CHAINS * sweep_work(system, "gibbs")), 2, 500)
+    for step, beta in enumerate(np.geomspace(hottest, 20 / scale, _ANNEALING_STEPS)):
+        report("Annealing", step / _ANNEALING_STEPS)
+        with quietly():
+            chains.run(int(sweeps), beta)
+    return max(chains.states, key=soft.log_weight)
+
+
+def _improve(conditioner: Conditioner, state: Ints, rng: np.random.Generator) -> Ints:
+    """Free as many random variables as can be solved exactly, with the others fixed. That never loses."""
+    problem = conditioner.problem
+    exact, best, share, idle = _small_exact(problem), problem.log_weight(state), 0.6, 0
+    rounds = max(8, int(_SEARCH_ENTRIES / exact.max_entries))
+    for number in range(rounds):
+        report("Local search", number / rounds)
+        reduction = conditioner.given(np.where(rng.random(problem.size) < share, -1, state))
+        try:
+            with quietly():
+                state = reduction.states(exact_mode(reduction.problem, exact.plan(reduction.problem)))
+        except TooLarge:
+            share *= 0.85
+            continue
+        share, gain = min(1.0, 1.04 * share), problem.log_weight(state) - best
+        best, idle = best + gain, 0 if gain > 1e-9 else idle + 1
+        if idle == _PATIENCE:
+            break
+    return state

@@ -1,0 +1,59 @@
+"""Sets of variables as the rows of a sparse matrix, where overlaps and unions are products."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cavity.errors import TooLarge
+from cavity.inference.reduction.hosts import find_hosts, first_equal
+from cavity.numerics.arrays import Ints, Ragged
+
+# Pairs of sets that meet in a variable. A lattice has about a hundred for each of its sites.
+_MOST_MEETINGS = 2e8
+TOO_TANGLED = "These regions overlap in too many ways. Use regions='clusters', or the method approx."
+
+
+def as_matrix(sets: Ragged, size: int) -> Any:
+    return sparse.csr_array((np.ones(len(sets.values), np.int32), sets.values, sets.starts), (sets.rows, size))
+
+
+def as_sets(matrix: Any) -> Ragged:
+    matrix = sparse.csr_array(matrix)
+    matrix.sort_indices()
+    return Ragged(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64))
+
+
+def overlaps(first: Ragged, second: Ragged, size: int) -> tuple[Ints, Ints, Ints]:
+    """The pairs of rows that meet, in order of the first, and how many variables each pair shares."""
+    if np.bincount(first.values, minlength=size) @ np.bincount(second.values, minlength=size) > _MOST_MEETINGS:
+        raise TooLarge(TOO_TANGLED)
+    shared = (as_matrix(first, size) @ as_matrix(second, size).T).tocoo()
+    return shared.row.astype(np.int64), shared.col.astype(np.int64), shared.data
+
+
+def containers(small: Ragged, large: Ragged, size: int) -> Ragged:
+    """For each small set, the large ones that contain it."""
+    rows, columns, shared = overlaps(small, large, size)
+    inside = shared == small.lengths[rows]
+    return Ragged(np.searchsorted(rows[inside], np.arange(small.rows + 1)), columns[inside])
+
+
+def unions(groups: Ragged, sets: Ragged, size: int) -> Ragged:
+    """For each group of row numbers, the union of those sets."""
+    return as_sets(as_matrix(groups, sets.rows) @ as_matrix(sets, size))
+
+
+def intersections(first: Ragged, second: Ragged, size: int) -> Ragged:
+    """Row by row."""
+    return as_sets(as_matrix(first, size).multiply(as_matrix(second, size)))
+
+
+def distinct(sets: Ragged) -> Ragged:
+    return sets.take(np.flatnonzero(first_equal(sets) == np.arange(sets.rows)))
+
+
+def maximal(sets: Ragged, size: int) -> Ragged:
+    """Those of two or more variables that lie in no other."""
+    sets = sets.take(np.flatnonzero(sets.lengths > 1))
+    return sets.take(np.flatnonzero(find_hosts(sets, size) == np.arange(sets.rows)))

@@ -1,0 +1,1 @@
+"""Markov chains: Gibbs sampling, Wolff clusters and parallel tempering."""
