@@ -12,6 +12,10 @@ BENCHMARKS = {
     "gibbs": "speed",
     "scaling": "speed",
     "cvm-scaling": "speed",
+    "suite": "accuracy",
+    "fresh": "accuracy",
+    "competition": "accuracy",
+    "calibration": "calibration",
 }
 
 

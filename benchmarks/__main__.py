@@ -4,6 +4,7 @@ import argparse
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 from benchmarks import BENCHMARKS, run
 
@@ -13,6 +14,8 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="the thread counts to try")
     parser.add_argument("--libdai", metavar="TESTDAI", help="the path of libDAI's program tests/testdai")
+    parser.add_argument("--data", type=Path, help="a folder whose suite/ and uai/ hold models with their .MAR answers")
+    parser.add_argument("--seeds", type=int, nargs=2, default=[1000, 1200], help="the range of the calibration's models")
     options = parser.parse_args()
     for unknown in set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {unknown}")

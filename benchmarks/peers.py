@@ -13,7 +13,8 @@ from tests import thesis
 
 _INNER_BP = "cavainame=BP,cavaiopts=[updates=SEQFIX,tol=1e-8,maxiter=10000,logdomain=0]"
 LIBDAI = {
-    "GBP": "HAK[doubleloop=0,clusters=LOOP,init=UNIFORM,loopdepth=4,tol=1e-8,maxiter=10000,verbose=0]",
+    # Undamped, it ends in NaN on the glass.
+    "GBP": "HAK[doubleloop=0,damping=0.3,clusters=LOOP,init=UNIFORM,loopdepth=4,tol=1e-8,maxiter=10000,verbose=0]",
     "CVM": "HAK[doubleloop=1,clusters=LOOP,init=UNIFORM,loopdepth=4,tol=1e-8,maxiter=10000,verbose=0]",
     "LCBP": f"LC[cavity=FULL,reinit=0,updates=SEQFIX,maxiter=10000,{_INNER_BP},tol=1e-8,verbose=0]",
     "TreeEP": "TREEEP[type=ORG,tol=1e-8,maxiter=10000,verbose=0]",
@@ -83,7 +84,7 @@ def pyagrum(edges, log_tables, log_fields, threads):
 
 
 def libdai(testdai, model, method):
-    """Runs libDAI's `testdai` once. Returns the seconds that it reports for the method, and the marginals."""
+    """Runs libDAI's `testdai` once. Returns the seconds that it reports for the method, and the marginals to 4 digits."""
     with tempfile.TemporaryDirectory() as folder:
         cavity.write(model, path := Path(folder, "model.fg"))
         command = [testdai, "--filename", path, "--methods", method, "--marginals", "VAR"]

@@ -1,5 +1,6 @@
 """The methods with their options: `cavity.infer(model, cavity.methods.DC(eta=0.9))`."""
 
+from cavity.inference.approx.method import Approx
 from cavity.inference.auto import Auto
 from cavity.inference.bethe import BP, DC, BetheLR
 from cavity.inference.cavities.method import LCBP, LCBPLR
@@ -27,6 +28,7 @@ __all__ = [
     "TAP",
     "TRW",
     "AdaptiveTAP",
+    "Approx",
     "Auto",
     "BetheLR",
     "Clamped",

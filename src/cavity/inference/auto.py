@@ -1,35 +1,41 @@
 """The method `auto`."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from cavity.errors import TooLarge
-from cavity.inference.bethe import BetheLR
+from cavity.inference.approx.method import Approx
+from cavity.inference.approx.rungs import Rung, cluster_rung
 from cavity.inference.exact.method import Exact
-from cavity.inference.problem import Method, Problem, Run, Solution
+from cavity.inference.problem import Problem, Run, Solution
 from cavity.inference.reduction import require_satisfiable
 
+_MOST_ENTRIES = 2.0**30
+_ENTRIES_PER_SECOND = 2.0**26
 
-@dataclass(frozen=True)
-class Auto(Method):
-    """Exact if that takes seconds and fits; else the best loop correction that converges; else BP."""
+
+@dataclass(frozen=True, kw_only=True)
+class Auto(Approx):
+    """Exact if that takes seconds and fits. Otherwise `approx`, which may then also use clusters of any size."""
 
     name = "auto"
     finds_contradictions = True
 
-    max_entries: float = 2.0**30
-    """The limit for exact inference, in table entries."""
-    max_memory: float = 6e9
-    """The limit for exact inference, in bytes."""
-    max_flops: float = 3e11
-    """The limit for one step of a loop correction."""
+    max_entries: float | None = None
+    """The limit for exact inference, in table entries. None is 2^30, or 2^26 for each of the `seconds` given."""
+    max_memory: float | None = 6e9
 
     @property
     def exact(self) -> Exact:
-        return Exact(self.max_entries, self.max_memory)
+        by_time = min(self.seconds * _ENTRIES_PER_SECOND, 2.0**38) if self.seconds else _MOST_ENTRIES
+        return Exact(by_time if self.max_entries is None else self.max_entries, self.max_memory)
 
     def solve(self, problem: Problem, run: Run) -> Solution:
         with suppress(TooLarge):
             return self.exact.solve(problem, run)
         require_satisfiable(problem)
-        return BetheLR().solve(problem, run)
+        return super().solve(problem, run)
+
+    def _further_rungs(self, problem: Problem, max_flops: float) -> Iterable[Rung]:
+        return [cluster_rung(problem, 2**8, 2**12)]

@@ -40,13 +40,16 @@ class Problem:
         """A bound on minus the log probability of any state that has positive weight."""
         return total_range(self.fields) + total_range(self.factors.log_tables)
 
-    def softened(self) -> "Problem":
+    def soften(self, tables: Ragged) -> Ragged:
         """With each zero replaced by a weight so small that a state which has it is negligible beside any other."""
+        floors = np.nan_to_num(tables.reduce(np.maximum), neginf=0.0) - self.weight_range - _NEGLIGIBLE
+        return tables.holding(np.maximum(tables.values, tables.spread(floors)))
+
+    def softened(self) -> "Problem":
         tables = self.factors.log_tables
         if tables.values.min(initial=0) > -np.inf:
             return self
-        floors = tables.spread(tables.reduce(np.maximum) - self.weight_range - _NEGLIGIBLE)
-        return Problem(self.fields, self.factors._replace(log_tables=tables.holding(np.maximum(tables.values, floors))))
+        return Problem(self.fields, self.factors._replace(log_tables=self.soften(tables)))
 
     def log_weight(self, state: Ints) -> float:
         return _log_weight(self.fields, self.factors, state)

@@ -1,6 +1,7 @@
 """Every method, by name."""
 
 from cavity.errors import InputError
+from cavity.inference.approx.method import Approx
 from cavity.inference.auto import Auto
 from cavity.inference.bethe import BP, DC, BetheLR
 from cavity.inference.cavities.method import LCBP, LCBPLR
@@ -16,6 +17,7 @@ from cavity.inference.trw import TRW
 _IN_ORDER = (
     Auto,
     Exact,
+    Approx,
     MF,
     TAP,
     AdaptiveTAP,

@@ -42,19 +42,18 @@ class LCBP(Method):
         require_memory(sizes @ (problem.cardinalities * (64.0 + 4 * neighbours.lengths)), self.name, _ADVICE)
 
         whole, solvers = self._solvers(problem, run)
-        allowed = problem.factors.log_tables.values > -np.inf
-        # The runs would have no answer for a clamping that breaks a constraint, and Q / psi none at a zero.
-        problem, run = problem.softened(), run.afresh()
         cavities = Cavities(problem, neighbours, starts_of(sizes.astype(np.int64)))
         missing = neighbours.lengths > 1
         for solver in solvers:
-            missing = cavities.fill(missing, solver, run) if missing.any() else missing
-        consistency = Consistency(problem, blankets, neighbours, cavities.log_tables)
+            missing = cavities.fill(missing, solver, run.tol) if missing.any() else missing
+        # Q / psi would be undefined at a zero.
+        softened_tables = problem.soften(cavities.log_tables)
+        consistency = Consistency(problem.softened(), blankets, neighbours, softened_tables)
         outcome = consistency.solve(run)
         return Solution(
             method=self.name,
             marginals=consistency.marginals(),
-            factor_marginals=consistency.factor_marginals() * allowed,
+            factor_marginals=consistency.factor_marginals() * (problem.factors.log_tables.values > -np.inf),
             log_z=None,
             covariances=whole.covariances,
             converged=outcome.converged and not missing.any(),

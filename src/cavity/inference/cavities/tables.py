@@ -5,13 +5,15 @@ region graph and solved together, starting from the whole model's solution.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from cavity.inference.problem import Problem, Run, Solution
+from cavity.inference.reduction.constraints import conflicts
 from cavity.inference.regions.choice import OnRegions
-from cavity.inference.regions.graph import bethe_regions
+from cavity.inference.regions.graph import RegionGraph, bethe_regions
 from cavity.inference.regions.projections import Projections
 from cavity.model.factors import Factors
 from cavity.numerics.arrays import Flags, Floats, Ints, Ragged, row, rows_on, starts_of
@@ -21,6 +23,9 @@ from cavity.numerics.threads import run_together, threads_for
 
 # Enough to hide the cost of a call, and few enough to stay in cache.
 _ENTRIES_PER_BATCH = 80_000
+_STEPS = (40, 400)
+# Around a loop of hard constraints BP creeps towards a frozen state without end. That may move a table this much.
+_MOST_DRIFT = 1e-3
 
 
 class _Cutter(NamedTuple):
@@ -35,36 +40,57 @@ class Cavities:
     def __init__(self, problem: Problem, neighbours: Ragged, starts: Ints) -> None:
         """Variable i's table, over `neighbours.row(i)`, begins at `starts[i]`."""
         self.log_tables = Ragged(starts, np.zeros(starts[-1]))
-        self.iterations = 0
+        self._owners = self.log_tables.owners()
         entries = len(problem.fields.values) + len(problem.factors.log_tables.values)
         self._graph = replace(bethe_regions(_copies(problem, count := _batch_size(entries, starts[-1]))), copies=count)
         factors_on, projections = rows_on(problem.factors.scopes, problem.size), bethe_regions(problem).projections
         self._cutter = _Cutter(problem.fields, problem.factors, factors_on, projections, neighbours)
 
-    def fill(self, wanted: Flags, method: OnRegions, run: Run) -> Flags:
-        """Compute the tables of the `wanted` variables. Returns those for which some run did not converge."""
-        graph, owners = self._graph, self.log_tables.owners()
+    def fill(self, wanted: Flags, method: OnRegions, tol: float) -> Flags:
+        """Compute the tables of the `wanted` variables. Returns those whose table did not settle."""
         with quietly():
-            warm = replace(run, restart=method.solve_on(graph, run).restart)
-        entries = np.flatnonzero(wanted[owners])
-        batches = np.resize(entries, (-(-len(entries) // graph.copies), graph.copies))
+            restart = method.solve_on(self._graph, Run(tol, _STEPS[-1])).restart
+        tables, drifts = self.log_tables, np.zeros(len(self._owners))
+        entries = np.flatnonzero(wanted[self._owners])
+        # A few slow runs would hold up their batches, so they are taken out and given longer together.
+        for steps in _STEPS:
+            batches = np.resize(entries, (-(-len(entries) // self._graph.copies), self._graph.copies))
+            solve, threads = partial(self._solve, method, Run(tol, steps, restart=restart)), threads_for(np.inf)
+            for first in range(0, len(batches), threads):
+                report("Solving the cavities", first / len(batches))
+                group = list(batches[first : first + threads])
+                for batch, solved in zip(group, run_together(solve, group), strict=True):
+                    tables.values[batch], drifts[batch] = solved
+            entries = np.flatnonzero((drifts > tol) & (drifts < np.inf))
+        tops = tables.spread(np.nan_to_num(tables.reduce(np.maximum)))
+        with np.errstate(invalid="ignore"):
+            return ~tables.holding(drifts * np.exp(tables.values - tops) < _MOST_DRIFT).reduce(np.logical_and)
 
-        def solve(batch: Ints) -> Solution:
-            tables, fields = graph.outer.log_tables.values.copy(), graph.inner.log_tables.values.copy()
-            states = batch - self.log_tables.starts[owners[batch]]
-            _cut(self._cutter, owners[batch], states, tables.reshape(len(batch), -1), fields.reshape(len(batch), -1))
-            with quietly():
-                return method.solve_on(graph.with_tables(tables, fields), warm)
+    def _solve(self, method: OnRegions, run: Run, batch: Ints) -> tuple[Floats, Floats | float]:
+        """Each entry's log Z, and how far it is still drifting."""
+        variables = self._owners[batch]
+        cut, possible = self._cut_graph(variables, batch - self.log_tables.starts[variables])
+        with quietly():
+            first = last = method.solve_on(cut, run)
+            if not first.converged and first.restart:
+                last = method.solve_on(cut, Run(run.tol, _STEPS[0] // 3, restart=first.restart))
+        assert first.log_z_of_copies is not None
+        assert last.log_z_of_copies is not None
+        drifts = abs(last.log_z_of_copies - first.log_z_of_copies) if last.restart else np.inf
+        return np.where(possible, last.log_z_of_copies, -np.inf), drifts
 
-        failed, threads = np.zeros_like(wanted), threads_for(np.inf)
-        for first in range(0, len(batches), threads):
-            report("Solving the cavities", first / len(batches))
-            group = list(batches[first : first + threads])
-            for batch, solution in zip(group, run_together(solve, group), strict=True):
-                self.log_tables.values[batch] = solution.log_z_of_copies
-                failed[owners[batch]] |= not solution.converged
-                self.iterations += solution.iterations
-        return failed
+    def _cut_graph(self, variables: Ints, joint_states: Ints) -> tuple[RegionGraph, Flags]:
+        """The graph of these cavities, and which of them the constraints allow. The others stay whole."""
+        graph = self._graph
+        whole = graph.outer.log_tables.values.reshape(graph.copies, -1)
+        tables, fields = whole.copy(), graph.inner.log_tables.values.reshape(graph.copies, -1).copy()
+        _cut(self._cutter, variables, joint_states, tables, fields)
+        cut, possible = graph.with_tables(tables.ravel(), fields.ravel()), np.ones(graph.copies, np.bool_)
+        allowed = cut.inner.log_tables.holding(np.ones(fields.size, np.bool_))
+        broken = np.fromiter(conflicts(Factors(cut.outer.scopes, cut.outer.log_tables), allowed), np.int64)
+        possible[broken // self._cutter.factors.scopes.rows] = False
+        tables[~possible] = whole[~possible]
+        return cut, possible
 
 
 def _batch_size(entries: int, runs: int) -> int:

@@ -1,5 +1,6 @@
 """What the zeros of a model imply: states that cannot occur, and contradictions."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -58,13 +59,17 @@ def has_zeros(factors: Factors) -> bool:
     return bool(factors.log_tables.values.min(initial=0) == -np.inf)
 
 
+def conflicts(factors: Factors, allowed: Ragged) -> Iterator[int]:
+    """Clear the flags of states that some factor cannot support, and yield each factor that supports nothing."""
+    if has_zeros(factors):
+        chosen, network = _network(factors, allowed)
+        while (conflict := _propagate(network)) != _NO_CONFLICT:
+            yield int(chosen[conflict])
+
+
 def prune(factors: Factors, allowed: Ragged) -> int | None:
-    """Clear the flags of states that some factor cannot support. Returns a factor that supports nothing, if any."""
-    if not has_zeros(factors):
-        return None
-    chosen, network = _network(factors, allowed)
-    conflict = _propagate(network)
-    return None if conflict == _NO_CONFLICT else int(chosen[conflict])
+    """Clear flags as far as the first conflict, and return that."""
+    return next(conflicts(factors, allowed), None)
 
 
 def require_satisfiable(problem: Problem) -> None:
@@ -145,7 +150,7 @@ def _propagate(network: Network) -> int:
 
 
 @kernel
-def _search(network: Network, preferences: Floats, conflicts: Ints, decisions: Ints) -> int:
+def _search(network: Network, preferences: Floats, blame: Ints, decisions: Ints) -> int:
     """Backtracking search that branches on the variable with the most conflicts for each state it has left."""
     depth = 0
     while network.tallies[_WORK] < _SEARCH_WORK:
@@ -154,7 +159,7 @@ def _search(network: Network, preferences: Floats, conflicts: Ints, decisions: I
             if depth == 0:
                 return _REFUTED
             for variable in row(network.scopes, failed):
-                conflicts[variable] += 1
+                blame[variable] += 1
             depth -= 1
             while network.tallies[_REMOVED] > decisions[depth, 0]:
                 network.tallies[_REMOVED] -= 1
@@ -163,10 +168,10 @@ def _search(network: Network, preferences: Floats, conflicts: Ints, decisions: I
             _remove(network, decisions[depth, 1], decisions[depth, 2])
             continue
         chosen, urgency = -1, 0.0
-        for variable in range(len(conflicts)):
-            if network.remaining[variable] > 1 and conflicts[variable] > urgency * network.remaining[variable]:
-                chosen, urgency = variable, conflicts[variable] / network.remaining[variable]
-        network.tallies[_WORK] += len(conflicts) // 4
+        for variable in range(len(blame)):
+            if network.remaining[variable] > 1 and blame[variable] > urgency * network.remaining[variable]:
+                chosen, urgency = variable, blame[variable] / network.remaining[variable]
+        network.tallies[_WORK] += len(blame) // 4
         if chosen < 0:
             return _FOUND
         kept, states = -1, range(network.allowed.starts[chosen], network.allowed.starts[chosen + 1])

@@ -138,6 +138,11 @@ class Chains:
             self.run(length)
             self._space_rungs(length * self.count)
         self.run(sweeps - sum(rounds))
+        self.forget()
+
+    def forget(self) -> None:
+        """Count all sweeps so far as burn-in."""
+        self.sweeps, self._sums = 0, None
         for chain in self._chains:
             chain.stones[:] = -np.inf
 
