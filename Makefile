@@ -4,7 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test lint benchmark
 
 demo: .venv/installed-test
-	$(BIN)/python examples/demo.py
+	$(BIN)/cavity infer examples/glass.csv --method bethe-lr
+	$(BIN)/cavity compare examples/glass.csv --method bp,dc,bethe-lr,cvm-lr,approx --plot demo.png
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest

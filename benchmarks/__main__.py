@@ -15,7 +15,9 @@ def main():
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="the thread counts to try")
     parser.add_argument("--libdai", metavar="TESTDAI", help="the path of libDAI's program tests/testdai")
     parser.add_argument("--data", type=Path, help="a folder whose suite/ and uai/ hold models with their .MAR answers")
-    parser.add_argument("--seeds", type=int, nargs=2, default=[1000, 1200], help="the range of the calibration's models")
+    parser.add_argument(
+        "--seeds", type=int, nargs=2, default=[1000, 1200], help="the range of the calibration's models"
+    )
     options = parser.parse_args()
     for unknown in set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {unknown}")

@@ -83,12 +83,12 @@ def pyagrum(edges, log_tables, log_fields, threads):
     return run
 
 
-def libdai(testdai, model, method):
-    """Runs libDAI's `testdai` once. Returns the seconds that it reports for the method, and the marginals to 4 digits."""
+def libdai(testdai, model, method, timeout=None):
+    """Runs libDAI's `testdai` once. Returns the seconds that it reports, and the marginals to 4 digits."""
     with tempfile.TemporaryDirectory() as folder:
         cavity.write(model, path := Path(folder, "model.fg"))
         command = [testdai, "--filename", path, "--methods", method, "--marginals", "VAR"]
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=timeout).stdout
     rows = re.findall(r"^# \(\{x\d+\}, \((.*)\)\)", output, re.MULTILINE)
     seconds = float(re.search(r"^[A-Z].*?\s+(\d\S*)\s", output, re.MULTILINE)[1])
     return seconds, [np.array(row.split(","), float) for row in rows]
@@ -101,5 +101,9 @@ def dwave_gibbs(J, h, sweeps):
 
     edges, couplings = edges_of(J)
     model = dimod.BinaryQuadraticModel.from_numpy_vectors(-h, (*edges.T, -couplings), 0.0, "SPIN")
-    options = {"beta_schedule_type": "custom", "beta_schedule": np.ones(sweeps), "proposal_acceptance_criteria": "Gibbs"}
+    options = {
+        "beta_schedule_type": "custom",
+        "beta_schedule": np.ones(sweeps),
+        "proposal_acceptance_criteria": "Gibbs",
+    }
     return lambda: SimulatedAnnealingSampler().sample(model, num_reads=4, seed=1, **options).record.sample

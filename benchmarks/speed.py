@@ -1,14 +1,13 @@
 """Our times beside the fastest peer's. Ours include building the model; the peers' do not."""
 
 import os
-import resource
 from functools import partial
 
 import numpy as np
 
 import cavity
 from benchmarks import peers
-from benchmarks.timing import print_ratio, side_by_side, timed
+from benchmarks.timing import peak_gigabytes, print_ratio, side_by_side, timed
 from cavity import generators
 
 SPIN = np.array([-1.0, 1.0])
@@ -97,7 +96,7 @@ def _scaling(method, sides):
     before = None
     for side in sides:
         seconds, steps = timed(partial(_solve, *glass(side), method))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+        peak = peak_gigabytes()
         growth = f"{seconds / before:.1f}x the time of the last (target 25x)" if before else ""
         print(f"{method}, glass {side:<5}{seconds:8.2f} s {steps:3} steps {peak:5.2f} GB   {growth}", flush=True)
         before = seconds

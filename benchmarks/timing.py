@@ -30,3 +30,10 @@ def print_ratio(work, our_time, peer, their_time, target):
         f"{their_time / our_time:7.1f}x (target {target}x)",
         flush=True,
     )
+
+
+def peak_gigabytes():
+    """Of this process so far, on Linux."""
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

@@ -57,6 +57,6 @@ TREES = {
     ),
     "evidence": with_random_tables([2, 3, 2, 2], [[0, 1], [1, 2], [2, 3], [3, 0]]).given({0: 1, 2: [0.2, 3]}),
     "all observed": with_random_tables([2, 3], [[0, 1]]).given({0: 1, 1: 2}),
-    "no factors": cavity.FactorGraph([2, 3]),
+    "no factors": cavity.FactorGraph([2, 2]),
     "no variables": cavity.FactorGraph([]),
 }

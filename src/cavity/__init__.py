@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from cavity.formats.models import read, write
     from cavity.formats.results import write_result
     from cavity.formats.uai_answers import read_evidence, read_log_z, read_marginals, write_evidence
+    from cavity.inference.compare import compare
     from cavity.inference.infer import infer
     from cavity.inference.mode.most_probable import most_probable
     from cavity.inference.sampling.sample import sample
     from cavity.model.factor_graph import FactorGraph
     from cavity.model.pairwise import ising, potts
     from cavity.model.result import Mode, Result
+    from cavity.plots.comparison import plot_comparison
     from cavity.plots.marginals import plot_marginals
 
 __all__ = [
@@ -33,11 +35,13 @@ __all__ = [
     "NotConverged",
     "Result",
     "TooLarge",
+    "compare",
     "generators",
     "infer",
     "ising",
     "methods",
     "most_probable",
+    "plot_comparison",
     "plot_marginals",
     "potts",
     "read",
@@ -55,6 +59,8 @@ _NAMES_BY_MODULE = {
     "formats.models": ("read", "write"),
     "formats.results": ("write_result",),
     "formats.uai_answers": ("read_evidence", "read_log_z", "read_marginals", "write_evidence"),
+    "inference.compare": ("compare",),
+    "plots.comparison": ("plot_comparison",),
     "inference.infer": ("infer",),
     "inference.mode.most_probable": ("most_probable",),
     "inference.sampling.sample": ("sample",),

@@ -1,14 +1,26 @@
 """What every registered method owes its users."""
 
+import re
+
 import numpy as np
 import pytest
 
 import cavity
-from cavity.methods import DC, METHODS
+from cavity.cli import infer as command
+from cavity.methods import BP, CVM, DC, METHODS, Clamped
 from tests.models import TREES, glass, random_model
 from tests.oracle import Enumeration, assert_exact, mean_error
 
-EXACT_ON_TREES = [*METHODS, DC(eta=1.0), DC(sequential=True)]
+MEAN_FIELD = {"mf", "tap", "adaptive-tap"}
+EXACT_ON_TREES = [
+    *(name for name in METHODS if name not in {*MEAN_FIELD, "gibbs"}),
+    DC(eta=1.0),
+    DC(sequential=True),
+    CVM(regions="clusters"),
+    Clamped(BP(), 2),
+]
+# These expand in the log weights.
+NO_ZEROS = {"tap", "adaptive-tap"}
 
 
 @pytest.mark.parametrize("tree", TREES)
@@ -22,7 +34,7 @@ def test_close_to_the_truth_at_weak_coupling(method):
     model = glass(3, coupling=0.15).given({4: [1, 2], 8: 1})
     result, truth = cavity.infer(model, method), Enumeration(model)
     assert result.converged
-    assert result.method in METHODS.keys() - {"auto"}
+    assert result.method in METHODS.keys() - {"auto", "approx"}
     assert result.marginals[8].tolist() == [0, 1]
     assert mean_error(result.marginals, map(truth.marginal, model.variables)) < 0.005
     assert result.log_z is None or result.log_z == pytest.approx(truth.log_z, abs=0.2)
@@ -31,9 +43,10 @@ def test_close_to_the_truth_at_weak_coupling(method):
         assert table.sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("gibbs", "trw")])
 def test_labels_and_the_order_of_variables_change_nothing(method):
-    model = random_model(3, strength=0.3)
+    """The sampler's noise and the spanning trees of trw do depend on the order."""
+    model = glass(3, coupling=0.2) if method == "adaptive-tap" else random_model(3, strength=0.3)
     names = {variable: f"x{variable}" for variable in reversed(model.variables)}
     renamed = cavity.FactorGraph(
         {name: int(model.cardinalities[variable]) for variable, name in names.items()},
@@ -51,7 +64,7 @@ def test_a_contradiction_that_no_single_factor_shows(method):
         cavity.infer(cavity.FactorGraph([2] * 3, [([0, 1], differ), ([1, 2], differ), ([0, 2], differ)]), method)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in NO_ZEROS])
 def test_no_nan_on_hard_models(method):
     for seed in range(12):
         model = random_model(seed, strength=4.0, zeros=0.15)
@@ -61,3 +74,29 @@ def test_no_nan_on_hard_models(method):
         assert np.isfinite([result.energy, result.log_z or 0]).all()
         np.testing.assert_allclose(result.marginals.flat.reduce(np.add), 1)
         np.testing.assert_allclose(result.factor_marginals.flat.reduce(np.add), 1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_nan_at_strong_coupling(method):
+    result = cavity.infer(glass(4, coupling=30.0, field=10.0), method, strict=False)
+    assert np.isfinite([result.energy, result.log_z or 0, *result.correlations.array]).all()
+    np.testing.assert_allclose(result.marginals.flat.reduce(np.add), 1)
+
+
+@pytest.mark.parametrize("tree", ["all observed", "no factors", "no variables"])
+@pytest.mark.parametrize("method", [*sorted(MEAN_FIELD), "gibbs"])
+def test_independent_variables(method, tree):
+    assert_exact(cavity.infer(TREES[tree], method), atol=1e-7)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_start_from_any_other_method_keeps_the_answer(method):
+    model = glass(4, coupling=0.2)
+    cold = cavity.infer(model, method)
+    for other in ("exact", "bp", "dc", "i-susp", "cvm-lr"):
+        warm = cavity.infer(model, method, start=cavity.infer(model, other))
+        np.testing.assert_allclose(warm.marginals, cold.marginals, atol=1e-6)
+
+
+def test_the_help_lists_every_method():
+    assert re.findall(r"[\w-]+", command._METHODS.replace(" or ", " ")) == list(METHODS)

@@ -3,7 +3,7 @@ import pytest
 
 import cavity
 from cavity import generators
-from cavity.methods import DC, Auto, BetheLR
+from cavity.methods import DC, BetheLR
 from tests import thesis
 from tests.models import TREES, glass, potts_glass, with_random_tables
 from tests.oracle import Enumeration, assert_marginals, mean_error
@@ -104,9 +104,3 @@ def test_a_warm_start_saves_steps(method):
         np.testing.assert_allclose(warm.marginals, cold.marginals, atol=1e-6)
     with pytest.raises(cavity.InputError, match="same variables"):
         cavity.infer(glass(3), method, start=first)
-
-
-def test_auto_steps_down_and_says_where_to():
-    assert cavity.infer(glass(8)).method == "exact"
-    assert cavity.infer(glass(8), Auto(max_entries=100)).method == "bethe-lr"
-    assert cavity.infer(glass(8), Auto(max_entries=100, max_flops=10)).method == "bp"

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from cavity.cli import infer
+from cavity.cli import compare, infer, sample
 from cavity.cli.terminal import warn
 from cavity.errors import CavityError, TooLarge
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(infer.infer)
+for command in (infer.infer, compare.compare, sample.sample):
+    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,30 +1,38 @@
 """`cavity infer`."""
 
-from collections.abc import Hashable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Hashable
+from functools import partial
+from typing import Annotated
 
 from typer import Option
 
 import cavity
 from cavity.cli import options
-from cavity.cli.terminal import print_table, showing_progress, warn
-from cavity.text import printable
+from cavity.cli.terminal import showing_progress, warn
+from cavity.errors import InputError
 
-if TYPE_CHECKING:
-    from cavity.formats.files import PathLike
-
-_MOST_VARIABLES = 20
-_MOST_STATES = 8
+_METHODS = (
+    "auto, exact, approx, mf, tap, adaptive-tap, bp, trw, susceptibility, i-susp, dc, bethe-lr, cvm, cvm-dc, cvm-lr, "
+    "lcbp, lcbp-lr or gibbs."
+)
 
 
 def infer(
     path: options.Model,
     evidence: options.Evidence = None,
     observe: options.Observe = None,
-    method: Annotated[str, Option(help="auto, exact, bp, dc or bethe-lr.")] = "auto",
+    method: Annotated[str, Option(help=_METHODS)] = "auto",
     beta: options.Beta = 1.0,
+    mode: Annotated[bool, Option("--mode", help="Find the most probable joint state in place of marginals.")] = False,
+    seconds: Annotated[float | None, Option(help="The time that auto or approx may take.")] = None,
+    memory: Annotated[
+        float | None, Option(metavar="GB", help="The memory that auto, approx or exact may take.")
+    ] = None,
     eta: Annotated[float | None, Option(help="Fix the strength of a loop correction, from 0 to 1.")] = None,
+    regions: Annotated[str | None, Option(help="bethe, chessboard, loops, windows or clusters.")] = None,
+    clamp: Annotated[int, Option(metavar="K", help="Clamp this many variables around the method.")] = 0,
+    sweeps: Annotated[int | None, Option(help="The length of each chain of gibbs.")] = None,
+    seed: options.Seed = None,
     tol: Annotated[float, Option(help="Stop when a step moves no probability by more than this.")] = 1e-8,
     strict: Annotated[bool, Option(help="Fail rather than report an iterate that has not converged.")] = True,
     correlate: Annotated[
@@ -32,69 +40,38 @@ def infer(
     ] = None,
     json: options.Json = False,
     output: Annotated[
-        list[Path] | None,
-        Option("--output", "-o", metavar="FILE", help="Write .csv, .json, .MAR or .PR. May be repeated."),
+        options.Paths, options.output(".csv, .json, .MAR or .PR; with --mode, .csv, .json or .MAP")
     ] = None,
     plot: options.Plot = None,
 ) -> None:
     """Marginals, correlations, energy, entropy and log Z of a model."""
-    from cavity.cli.inputs import check_outputs, load_model, method_with, pair_in
-    from cavity.formats.files import write_files
+    from cavity.cli.inputs import load_model, method_with, pair_in
+    from cavity.cli.outputs import Outputs
+    from cavity.cli.summaries import print_mode, print_result
     from cavity.formats.results import format_json, formatter_for
-    from cavity.plots.pictures import picture_format, render
+    from cavity.formats.states import format_mode_json, mode_formatter_for
 
-    chosen = method_with(method, eta=eta)
-    formatters = {file: formatter_for(file) for file in output or ()}
-    kind = picture_format(plot) if plot else ""
-    check_outputs([*formatters, plot], [path, evidence])
+    if mode:
+        if method != "auto" or any((seconds, memory, eta, regions, clamp, sweeps, correlate, plot)):
+            raise InputError("--mode goes only with --evidence, --observe, --beta, --seed, --json and -o.")
+        outputs = Outputs(output, mode_formatter_for, None, [path, evidence])
+        with showing_progress():
+            found = cavity.most_probable(load_model(path, evidence, observe, beta), seed=seed or 0)
+            outputs.write(found)
+        return print(format_mode_json(found), end="") if json else print_mode(found)
+
+    limits = {"seconds": seconds, "max_memory": memory and memory * 1e9}
+    chosen = method_with(method, clamp, eta=eta, regions=regions, sweeps=sweeps, seed=seed, **limits)
+    pairs: list[tuple[Hashable, Hashable]] = []
+    outputs = Outputs(output, partial(formatter_for, pairs=pairs), plot, [path, evidence])
     with showing_progress():
         model = load_model(path, evidence, observe, beta)
-        pairs = [pair_in(model, typed) for typed in correlate or ()]
+        pairs += [pair_in(model, typed) for typed in correlate or ()]
         result = cavity.infer(model, chosen, tol=tol, strict=strict)
-        covariances = [_covariance_row(result, *pair) for pair in pairs]
-        files: dict[PathLike, str | bytes] = {
-            file: format_json(result, pairs) if formatter is format_json else formatter(result)
-            for file, formatter in formatters.items()
-        }
-        if plot:
-            files[plot] = render(cavity.plot_marginals(result), kind)
-        write_files(files)
+        for pair in pairs:
+            # This may fail, and then no file must have been written.
+            result.covariance(*pair)
+        outputs.write(result, draw=lambda: cavity.plot_marginals(result))
     if not result.converged:
         warn(f"Warning: {result.method} did not converge. This is its last iterate, not an answer.")
-    if json:
-        print(format_json(result, pairs), end="")
-    else:
-        _print_summary(result, covariances)
-
-
-def _covariance_row(result: "cavity.Result", a: Hashable, b: Hashable) -> tuple[str, str]:
-    table = result.covariance(a, b)
-    if table.shape == (2, 2):
-        return f"{a}, {b}", f"connected correlation {result.correlation(a, b):.6g}"
-    return f"{a}, {b}", f"p(a, b) - p(a) p(b) is at most {abs(table).max():.6g} in size; --json has the table"
-
-
-def _print_summary(result: "cavity.Result", covariances: Sequence[tuple[str, str]]) -> None:
-    how = [result.method]
-    if result.eta is not None:
-        how.append(f"eta {result.eta:g}")
-    if result.iterations:
-        how.append(f"{'converged in' if result.converged else 'NOT converged after'} {result.iterations:,} steps")
-    figures = {"log Z": result.log_z, "energy": result.energy, "entropy": result.entropy}
-    rows = [("model", f"{len(result.variables):,} variables, {len(result.model.factors):,} factors")]
-    rows += [("method", ", ".join(how))]
-    rows += [("mean error", f"about {result.error_estimate:.1e}")] if result.error_estimate else []
-    rows += [(name, f"{value:.10g}") for name, value in figures.items() if value is not None]
-    print_table([*rows, *covariances])
-    print()
-    shown = range(min(len(result.variables), _MOST_VARIABLES))
-    print_table([("variable", "state: probability"), *(_marginal_row(result, index) for index in shown)])
-    if len(result.variables) > len(shown):
-        print(f"... and {len(result.variables) - len(shown):,} more. Write them all with -o FILE or --json.")
-
-
-def _marginal_row(result: "cavity.Result", index: int) -> tuple[str, str]:
-    names, marginal = result.variables.states(index), result.marginals.flat.row(index)
-    likeliest = sorted((-marginal).argsort(kind="stable")[:_MOST_STATES])
-    states = "  ".join(f"{names[state]}: {marginal[state]:.6f}" for state in likeliest)
-    return printable(result.variables[index], 40), states + ("  ..." if len(names) > _MOST_STATES else "")
+    return print(format_json(result, pairs), end="") if json else print_result(result, pairs)

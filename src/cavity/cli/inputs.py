@@ -1,13 +1,13 @@
 """From what is typed to the library's objects."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from cavity.errors import InputError
-from cavity.formats.files import require_writable
 from cavity.formats.models import read
+from cavity.inference.clamping import Clamped
 from cavity.inference.problem import Method
 from cavity.inference.table import method_named
 from cavity.model.factor_graph import FactorGraph
@@ -45,20 +45,11 @@ def _number_or_text(typed: str) -> Hashable:
         return typed.strip()
 
 
-def method_with(name: str, **options: Any) -> Method:
+def method_with(name: str, clamp: int, **options: Any) -> Method:
     """The method of this name, with those options that are not None."""
     method: Any = method_named(name)
     given = {option: value for option, value in options.items() if value is not None}
     for option in given.keys() - {field.name for field in fields(method)}:
-        raise InputError(f"The method {method.name} takes no --{option}. Leave it out, or choose another --method.")
-    chosen: Method = method(**given)
-    return chosen
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Fail before long work rather than after it."""
-    sources = [path for path in inputs if path and path.exists()]
-    for path in filter(None, outputs):
-        require_writable(path)
-        if path.exists() and any(map(path.samefile, sources)):
-            raise InputError(f"{path}: that is an input of this command. Give the output another name.")
+        flag = option.removeprefix("max_")
+        raise InputError(f"The method {method.name} takes no --{flag}. Leave it out, or choose another --method.")
+    return Clamped(method(**given), clamp) if clamp else method(**given)

@@ -1,7 +1,7 @@
 """The arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,3 +15,9 @@ Observe = Annotated[
 Beta = Annotated[float, Option(help="Raise every weight to this power.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the table.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")]
+Seed = Annotated[int | None, Option(help="The seed of the random numbers; 0 by default.")]
+Paths = list[Path] | None
+
+
+def output(formats: str) -> Any:
+    return Option("--output", "-o", metavar="FILE", help=f"Write {formats}. May be repeated.")

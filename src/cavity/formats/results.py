@@ -2,13 +2,17 @@
 
 import json
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cavity.formats.files import PathLike, for_extension, write_files
 from cavity.formats.uai_answers import format_mar, format_pr
 from cavity.model.result import Result
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Pairs = Sequence[tuple[Hashable, Hashable]]
 # A spreadsheet runs a cell that begins like this, unless it is a plain number.
@@ -18,9 +22,11 @@ _NUMBER = r"^[-+]?\d+(\.\d+)?$"
 
 def format_json(result: Result, pairs: Pairs = ()) -> str:
     """One object. `pairs` adds the covariances of those variables."""
-    summary = ("method", "converged", "iterations", "eta", "log_z", "energy", "entropy", "error_estimate")
-    record = {name: getattr(result, name) for name in summary}
+    summary = ("method", "details", "converged", "iterations", "eta", "log_z", "energy", "entropy")
+    record = {name: getattr(result, name) for name in (*summary, "error_estimate", "factor_error_estimate")}
     record |= {"variables": list(result.variables), "marginals": result.marginals.tolist()}
+    if result.standard_errors is not None:
+        record["standard_errors"] = result.standard_errors.tolist()
     if result.magnetizations is not None and result.correlations is not None:
         labels, edges = result.variables, result.correlations.edges.T.tolist()
         record["magnetizations"] = result.magnetizations.tolist()
@@ -31,7 +37,7 @@ def format_json(result: Result, pairs: Pairs = ()) -> str:
         }
     if pairs:
         record["pairs"] = [_pair_record(result, *pair) for pair in pairs]
-    return json.dumps(record, allow_nan=False, default=_plain) + "\n"
+    return json.dumps(record, allow_nan=False, default=plain) + "\n"
 
 
 def _pair_record(result: Result, a: Hashable, b: Hashable) -> dict[str, Any]:
@@ -40,8 +46,13 @@ def _pair_record(result: Result, a: Hashable, b: Hashable) -> dict[str, Any]:
     return {"i": a, "j": b, "covariance": covariance.tolist(), "correlation": correlation}
 
 
-def _plain(label: Any) -> Any:
+def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else str(label)
+
+
+def as_text(cells: "pl.Series") -> "pl.Series":
+    """With an apostrophe before whatever a spreadsheet would run."""
+    return cells.zip_with(~cells.str.contains(_FORMULA) | cells.str.contains(_NUMBER), "'" + cells)
 
 
 def format_csv(result: Result) -> str:
@@ -49,29 +60,20 @@ def format_csv(result: Result) -> str:
     import polars as pl
 
     variables, flat = result.variables, result.marginals.flat
-    names = pl.DataFrame(
-        {
-            "variable": pl.Series(map(str, variables), dtype=pl.String).gather(flat.owners()),
-            "state": pl.Series(
-                [str(name) for k in range(len(variables)) for name in variables.states(k)], dtype=pl.String
-            ),
-        }
-    )
-    risky = pl.all().str.contains(_FORMULA) & ~pl.all().str.contains(_NUMBER)
-    as_text = names.select(pl.when(risky).then("'" + pl.all()).otherwise(pl.all()).name.keep())
-    return as_text.with_columns(probability=flat.values).write_csv()
+    states = [str(name) for index in range(len(variables)) for name in variables.states(index)]
+    columns = {
+        "variable": as_text(pl.Series(map(str, variables), dtype=pl.String)).gather(flat.owners()),
+        "state": as_text(pl.Series(states, dtype=pl.String)),
+        "probability": flat.values,
+    }
+    errors = {} if result.standard_errors is None else {"standard_error": result.standard_errors.flat.values}
+    return pl.DataFrame(columns | errors).write_csv()
 
 
-_FORMATTERS: dict[str, Callable[[Result], str]] = {
-    ".csv": format_csv,
-    ".json": format_json,
-    ".mar": format_mar,
-    ".pr": format_pr,
-}
-
-
-def formatter_for(path: PathLike) -> Callable[[Result], str]:
-    return for_extension(path, _FORMATTERS, "a result")
+def formatter_for(path: PathLike, pairs: Pairs = ()) -> Callable[[Result], str]:
+    formatters: dict[str, Callable[[Result], str]]
+    formatters = {".csv": format_csv, ".json": partial(format_json, pairs=pairs), ".mar": format_mar, ".pr": format_pr}
+    return for_extension(path, formatters, "a result")
 
 
 def write_result(result: Result, path: PathLike) -> None:

@@ -12,7 +12,7 @@ from cavity.inference.sampling.method import standard_errors, summarise
 from cavity.numerics.arrays import Floats
 
 _FALSE_ALARMS = 1e-3
-_LEAST_EXCESS = 2.0
+_LEAST_EXCESS = 2.5
 # Chains that do not mix give each state that they are stuck in an arbitrary weight.
 _UNMIXED = 2.0
 
@@ -55,11 +55,15 @@ class _Yardstick:
         # What no chain has visited has no spread to show for it.
         errors = np.hypot(standard_errors(per_chain), 1 / draws)
         self._variance, self._noise = float(np.mean(errors**2)), float(np.sqrt(2 / np.pi) * errors.mean())
-        # Errors that move together, as in a ferromagnet, count as few independent ones.
+        # Errors that move together, as in a ferromagnet, count as few independent ones. So few chains
+        # give that number only roughly, and a third of it is the safe side.
         gram = (per_chain - self.means) @ (per_chain - self.means).T
         spread = (np.sum(gram**2) - gram.trace() ** 2 / freedom) * freedom**2 / ((freedom - 1) * (freedom + 2))
-        independent = np.clip(gram.trace() ** 2 / max(spread, 1e-300), 1, len(self.means))
+        independent = np.clip(gram.trace() ** 2 / max(3 * spread, 1e-300), 1, len(self.means))
         self._threshold = max(_LEAST_EXCESS, fdtri(independent, freedom * independent, 1 - _FALSE_ALARMS))
+
+    def differs_from(self, other: "_Yardstick") -> bool:
+        return bool(np.mean((self.means - other.means) ** 2) > self._threshold * (self._variance + other._variance))
 
     def revise(self, tables: Floats, guess: float, mixed: bool) -> float:
         gap = np.abs(tables - self.means)
@@ -75,8 +79,13 @@ class Referee:
         self.chains, self.own = chains, summarise(chains)
         self._yardsticks = [_Yardstick(each, chains.count * chains.sweeps) for each in chains.averages]
         if not self.own.converged:
-            self.own = with_errors(self.own, Errors(*(_UNMIXED * error for error in errors_of(self.own))))
+            errors = Errors(*(_UNMIXED * error for error in errors_of(self.own)))
+            self.own = replace(with_errors(self.own, errors), details=f"{chains.move}, chains not mixed")
+
+    def refutes(self, other: "Referee") -> bool:
+        return any(map(_Yardstick.differs_from, self._yardsticks, other._yardsticks))
 
     def revise(self, solution: Solution) -> Solution:
+        mixed = self.own.converged
         checks = zip(self._yardsticks, _tables(solution), errors_of(solution), strict=True)
-        return with_errors(solution, Errors(*(stick.revise(*ours, self.own.converged) for stick, *ours in checks)))
+        return with_errors(solution, Errors(*(stick.revise(ours, guess, mixed) for stick, ours, guess in checks)))

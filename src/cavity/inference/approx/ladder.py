@@ -11,13 +11,14 @@ from cavity.inference.approx.judge import Errors, Referee, badness, distance, er
 from cavity.inference.approx.rungs import Rung
 from cavity.inference.clamping import best_to_clamp, solve_clamped
 from cavity.inference.problem import Method, Problem, Run, Solution
+from cavity.inference.reduction.constraints import has_zeros
 from cavity.inference.sampling.chains import Chains, moves_for, sweep_work
 from cavity.inference.sampling.system import lay_out
 from cavity.numerics.arrays import Floats, Ints
 from cavity.numerics.budget import seconds_left, within
 
 # A correction's error as a share of how far it moved its witness, measured on random models.
-_AT_FULL_STRENGTH = 0.3
+_AT_FULL_STRENGTH = 0.18
 _OTHERWISE = 0.9
 _UNKNOWN = Errors(0.1, 0.1)
 _MOST_STEPS = 300
@@ -39,12 +40,11 @@ class Ladder:
         """Of those that converged, if any did."""
         answers = [solution for _, solution in self._judged()]
         if self._referee and self._referee.chains.are_feasible:
-            own = self._referee.own
-            if own.log_z is None and answers:
-                own = replace(own, log_z=min(answers, key=badness).log_z or answers[0].log_z)
             # Chains that do not mix may still be nearer the truth than a fixed point, and their estimate says how near.
-            answers.append(replace(own, converged=own.converged or bool(answers)))
-        return min(answers, key=badness, default=self._failure)
+            answers.append(replace(own := self._referee.own, converged=own.converged or bool(answers)))
+        answers.sort(key=badness)
+        log_z = next((answer.log_z for answer in answers if answer.log_z is not None), None)
+        return replace(answers[0], log_z=log_z) if answers else self._failure
 
     @property
     def error(self) -> float:
@@ -70,7 +70,9 @@ class Ladder:
             return self._add(rung, with_errors(corrected, Errors(*(share * each for each in moved))))
         if witness and witness.converged:
             nearest = min((distance(witness, answer) for _, answer in self._answers), key=sum, default=_UNKNOWN)
-            return self._add(rung._replace(method=rung.witness), with_errors(witness, nearest if any(nearest) else _UNKNOWN))
+            return self._add(
+                rung._replace(method=rung.witness), with_errors(witness, nearest if any(nearest) else _UNKNOWN)
+            )
         self._failure = self._failure or witness
         return None
 
@@ -101,7 +103,7 @@ class Ladder:
 
     def check(self, seconds: float) -> None:
         """Run short chains from far-apart starts, with stronger moves until they agree."""
-        system = lay_out(self._problem)
+        system, mixed = lay_out(self._problem), None
         for move in moves_for(system):
             sweep = 1.25e-9 * _CHAINS * sweep_work(system, move)
             sweeps = int(np.clip(_PILOT_SHARE * seconds / sweep, *_PILOT_SWEEPS))
@@ -111,8 +113,17 @@ class Ladder:
                 chains = Chains(self._problem, system, move, _CHAINS, 0)
                 chains.burn_in(sweeps // 4)
                 chains.measure(sweeps)
-                self._referee = Referee(chains)
-                if self._referee.own.converged:
+                self._referee, guess = Referee(chains), min((badness(each) for _, each in self._answers), default=0)
+                if self._referee.own.converged and self.error > guess and sweeps * sweep < seconds / 8:
+                    # An alarm leads to long work, so make sure of it.
+                    chains.measure(2 * sweeps)
+                    self._referee = Referee(chains)
+            # Constraints can hide states from every chain alike, so only tempering can clear the cheaper move.
+            if self._referee and mixed and self._referee.own.converged and not self._referee.refutes(mixed):
+                self._referee = mixed
+            if self._referee and self._referee.own.converged:
+                mixed = self._referee
+                if not has_zeros(self._problem.factors):
                     return
 
     def sample(self, seconds: float, target: float) -> None:

@@ -49,7 +49,12 @@ def region_rungs(problem: Problem, max_flops: float) -> Iterator[Rung]:
     def rung(name: str, regions: Ragged) -> Rung:
         entries = table_sizes(problem.cardinalities, regions).sum()
         seconds = 4 * _SET_UP + 2.5e-4 * regions.rows + 5e-6 * entries
-        return Rung(CVM(regions=name), CVMLR(regions=name, max_flops=max_flops), seconds, name == "windows" and loops.rows > 0.6 * problem.size)
+        return Rung(
+            CVM(regions=name),
+            CVMLR(regions=name, max_flops=max_flops),
+            seconds,
+            name == "windows" and loops.rows > 0.6 * problem.size,
+        )
 
     scopes = problem.factors.scopes
     with suppress(TooLarge):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cavity.inference.problem import Problem, Run, Solution
+from cavity.inference.bethe import BP
+from cavity.inference.problem import Problem, Run
 from cavity.inference.reduction.constraints import conflicts
 from cavity.inference.regions.choice import OnRegions
 from cavity.inference.regions.graph import RegionGraph, bethe_regions
@@ -22,8 +23,8 @@ from cavity.numerics.progress import quietly, report
 from cavity.numerics.threads import run_together, threads_for
 
 # Enough to hide the cost of a call, and few enough to stay in cache.
-_ENTRIES_PER_BATCH = 80_000
-_STEPS = (40, 400)
+_ENTRIES_PER_BATCH = 60_000
+_FIRST_STEPS = 40
 # Around a loop of hard constraints BP creeps towards a frozen state without end. That may move a table this much.
 _MOST_DRIFT = 1e-3
 
@@ -40,48 +41,51 @@ class Cavities:
     def __init__(self, problem: Problem, neighbours: Ragged, starts: Ints) -> None:
         """Variable i's table, over `neighbours.row(i)`, begins at `starts[i]`."""
         self.log_tables = Ragged(starts, np.zeros(starts[-1]))
-        self._owners = self.log_tables.owners()
-        entries = len(problem.fields.values) + len(problem.factors.log_tables.values)
-        self._graph = replace(bethe_regions(_copies(problem, count := _batch_size(entries, starts[-1]))), copies=count)
+        self._problem, self._owners = problem, self.log_tables.owners()
         factors_on, projections = rows_on(problem.factors.scopes, problem.size), bethe_regions(problem).projections
         self._cutter = _Cutter(problem.fields, problem.factors, factors_on, projections, neighbours)
 
     def fill(self, wanted: Flags, method: OnRegions, tol: float) -> Flags:
         """Compute the tables of the `wanted` variables. Returns those whose table did not settle."""
-        with quietly():
-            restart = method.solve_on(self._graph, Run(tol, _STEPS[-1])).restart
         tables, drifts = self.log_tables, np.zeros(len(self._owners))
-        entries = np.flatnonzero(wanted[self._owners])
-        # A few slow runs would hold up their batches, so they are taken out and given longer together.
-        for steps in _STEPS:
-            batches = np.resize(entries, (-(-len(entries) // self._graph.copies), self._graph.copies))
-            solve, threads = partial(self._solve, method, Run(tol, steps, restart=restart)), threads_for(np.inf)
+        entries, size = np.flatnonzero(wanted[self._owners]), len(self._problem.factors.log_tables.values)
+        # A few slow runs would hold up their batches, so they are taken out, damped and given longer.
+        passes = (method, _FIRST_STEPS, tol), (BP(damping=0.5), 300, _MOST_DRIFT), (BP(damping=0.95), 3000, 0)
+        for solver, steps, enough in passes:
+            if not len(entries):
+                break
+            copies = int(np.clip(_ENTRIES_PER_BATCH // size, 1, len(entries)))
+            graph = replace(bethe_regions(_copies(self._problem, copies)), copies=copies)
+            with quietly():
+                run = Run(tol, steps, restart=solver.solve_on(graph, Run(tol, max(steps, 300))).restart)
+            batches, threads = np.resize(entries, (-(-len(entries) // copies), copies)), threads_for(np.inf)
             for first in range(0, len(batches), threads):
                 report("Solving the cavities", first / len(batches))
                 group = list(batches[first : first + threads])
-                for batch, solved in zip(group, run_together(solve, group), strict=True):
+                for batch, solved in zip(
+                    group, run_together(partial(self._solve, solver, graph, run), group), strict=True
+                ):
                     tables.values[batch], drifts[batch] = solved
-            entries = np.flatnonzero((drifts > tol) & (drifts < np.inf))
+            entries = np.flatnonzero((drifts > enough) & (drifts < np.inf))
         tops = tables.spread(np.nan_to_num(tables.reduce(np.maximum)))
         with np.errstate(invalid="ignore"):
             return ~tables.holding(drifts * np.exp(tables.values - tops) < _MOST_DRIFT).reduce(np.logical_and)
 
-    def _solve(self, method: OnRegions, run: Run, batch: Ints) -> tuple[Floats, Floats | float]:
+    def _solve(self, method: OnRegions, graph: RegionGraph, run: Run, batch: Ints) -> tuple[Floats, Floats | float]:
         """Each entry's log Z, and how far it is still drifting."""
         variables = self._owners[batch]
-        cut, possible = self._cut_graph(variables, batch - self.log_tables.starts[variables])
+        cut, possible = self._cut_graph(graph, variables, batch - self.log_tables.starts[variables])
         with quietly():
             first = last = method.solve_on(cut, run)
             if not first.converged and first.restart:
-                last = method.solve_on(cut, Run(run.tol, _STEPS[0] // 3, restart=first.restart))
+                last = method.solve_on(cut, Run(run.tol, 1 + run.max_iterations // 4, restart=first.restart))
         assert first.log_z_of_copies is not None
         assert last.log_z_of_copies is not None
         drifts = abs(last.log_z_of_copies - first.log_z_of_copies) if last.restart else np.inf
         return np.where(possible, last.log_z_of_copies, -np.inf), drifts
 
-    def _cut_graph(self, variables: Ints, joint_states: Ints) -> tuple[RegionGraph, Flags]:
+    def _cut_graph(self, graph: RegionGraph, variables: Ints, joint_states: Ints) -> tuple[RegionGraph, Flags]:
         """The graph of these cavities, and which of them the constraints allow. The others stay whole."""
-        graph = self._graph
         whole = graph.outer.log_tables.values.reshape(graph.copies, -1)
         tables, fields = whole.copy(), graph.inner.log_tables.values.reshape(graph.copies, -1).copy()
         _cut(self._cutter, variables, joint_states, tables, fields)
@@ -91,10 +95,6 @@ class Cavities:
         possible[broken // self._cutter.factors.scopes.rows] = False
         tables[~possible] = whole[~possible]
         return cut, possible
-
-
-def _batch_size(entries: int, runs: int) -> int:
-    return int(max(1, min(_ENTRIES_PER_BATCH // max(entries, 1), runs)))
 
 
 def _copies(problem: Problem, count: int) -> Problem:

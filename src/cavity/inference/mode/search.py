@@ -19,11 +19,11 @@ from cavity.numerics.progress import quietly, report
 
 _MAX_PRODUCT = Run(tol=1e-4, max_iterations=30)
 _FIXED_EACH_ROUND = 0.25
-_ANNEALING_WORK = 5e8
+_ANNEALING_WORK = 1e9
 _ANNEALING_STEPS = 40
-_ANNEALING_CHAINS = 4
+_ANNEALING_CHAINS = 8
 # Local search ends after this many rounds without gain, or when it has been through this many table entries.
-_PATIENCE = 25
+_PATIENCE = 40
 _SEARCH_ENTRIES = 3e7
 _ENTRIES_PER_VARIABLE = 400
 
@@ -32,8 +32,22 @@ def search(problem: Problem, seed: int) -> Ints:
     """It may have weight zero, if no other was found."""
     rng, soft = np.random.default_rng(seed), problem.softened()
     conditioner = Conditioner(soft)
-    starts = [_decimate(Conditioner(problem), soft), _anneal(problem, soft, rng)]
-    return max((_improve(conditioner, start, rng) for start in starts), key=soft.log_weight)
+    starts = [_decimate(Conditioner(problem), soft), *_anneal(problem, soft, rng)]
+    best, *others = sorted(starts, key=soft.log_weight, reverse=True)
+    for other in others:
+        # The two differ in separate patches, and the better of each can be taken.
+        with suppress(TooLarge):
+            best = _solve_rest(conditioner, np.where(best == other, best, -1))
+    return _improve(conditioner, best, rng)
+
+
+def _solve_rest(conditioner: Conditioner, state: Ints) -> Ints:
+    """The best state of the variables that are -1. Raises TooLarge unless that is cheap."""
+    reduction = conditioner.given(state)
+    with quietly():
+        return reduction.states(
+            exact_mode(reduction.problem, _small_exact(conditioner.problem).plan(reduction.problem))
+        )
 
 
 def _small_exact(problem: Problem) -> Exact:
@@ -46,10 +60,10 @@ def _decimate(conditioner: Conditioner, soft: Problem) -> Ints:
     with suppress(Infeasible):
         while True:
             report("Decimating", float(np.mean(state >= 0)))
+            with suppress(TooLarge):
+                return _solve_rest(conditioner, state)
             reduction = conditioner.given(state)
             rest = reduction.problem
-            with suppress(TooLarge), quietly():
-                return reduction.states(exact_mode(rest, _small_exact(soft).plan(rest)))
             messages = TableMessages(graph := bethe_regions(rest), maximise=True)
             messages.seed(graph.inner.log_tables.values)
             with quietly():
@@ -64,19 +78,19 @@ def _decimate(conditioner: Conditioner, soft: Problem) -> Ints:
     return guess
 
 
-def _anneal(problem: Problem, soft: Problem, rng: np.random.Generator) -> Ints:
+def _anneal(problem: Problem, soft: Problem, rng: np.random.Generator) -> list[Ints]:
     system, tables = lay_out(problem), problem.factors.log_tables
     chains = Chains(problem, system, "gibbs", _ANNEALING_CHAINS, rng)
     finite = tables.where(tables.values > -np.inf)
     spreads = finite.reduce(np.maximum) - finite.reduce(np.minimum)
     scale = float(np.mean(spreads)) or 1.0
     hottest = min(0.3 / scale, 1 / (1 + soft.weight_range)) if soft is not problem else 0.3 / scale
-    sweeps = np.clip(_ANNEALING_WORK / (_ANNEALING_STEPS * _ANNEALING_CHAINS * sweep_work(system, "gibbs")), 2, 500)
+    sweeps = np.clip(_ANNEALING_WORK / (_ANNEALING_STEPS * _ANNEALING_CHAINS * sweep_work(system, "gibbs")), 2, 3000)
     for step, beta in enumerate(np.geomspace(hottest, 20 / scale, _ANNEALING_STEPS)):
         report("Annealing", step / _ANNEALING_STEPS)
         with quietly():
             chains.run(int(sweeps), beta)
-    return max(chains.states, key=soft.log_weight)
+    return chains.states
 
 
 def _improve(conditioner: Conditioner, state: Ints, rng: np.random.Generator) -> Ints:
@@ -86,10 +100,8 @@ def _improve(conditioner: Conditioner, state: Ints, rng: np.random.Generator) ->
     rounds = max(8, int(_SEARCH_ENTRIES / exact.max_entries))
     for number in range(rounds):
         report("Local search", number / rounds)
-        reduction = conditioner.given(np.where(rng.random(problem.size) < share, -1, state))
         try:
-            with quietly():
-                state = reduction.states(exact_mode(reduction.problem, exact.plan(reduction.problem)))
+            state = _solve_rest(conditioner, np.where(rng.random(problem.size) < share, -1, state))
         except TooLarge:
             share *= 0.85
             continue

@@ -1,6 +1,5 @@
 """A problem with some variables fixed."""
 
-
 import numpy as np
 
 from cavity.inference.problem import Problem, Solution

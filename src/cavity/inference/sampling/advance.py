@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cavity.inference.sampling.moves import Scratch, entry_of, flip_cluster, sweep_spins, sweep_tables
+from cavity.inference.sampling.moves import Scratch, flip_cluster, sweep_spins, sweep_tables
 from cavity.inference.sampling.system import System
-from cavity.numerics.arrays import Floats, Ints
+from cavity.numerics.arrays import Floats, Ints, Offsets
 from cavity.numerics.elementary import exp
 from cavity.numerics.jit import inlined, kernel
 from cavity.numerics.random import uniform
@@ -19,6 +19,7 @@ class Chain(NamedTuple):
     counter: Ints
     """The place in the random sequence, and the sweeps so far."""
     states: Ints
+    entries: Offsets
     log_weights: Floats
     replica_at: Ints
     betas: Floats
@@ -48,13 +49,13 @@ def advance(system: System, chain: Chain, tally: Tally, sweeps: int) -> None:
             if system.is_spins:
                 gain = sweep_spins(system.spins, chain.states[replica], beta, counter, chain.scratch)
             else:
-                gain = sweep_tables(system, chain.states[replica], beta, counter, chain.scratch)
+                gain = sweep_tables(system, chain.states[replica], chain.entries[replica], beta, counter, chain.scratch)
             chain.log_weights[replica] += gain
         state = chain.states[chain.replica_at[0]]
         if chain.clusters and size:
             flip_cluster(system.spins, state, _reserve(chain, 2 + len(system.spins.weights)), chain.scratch)
         if len(tally.marginals):
-            _count(system, state, chain.scratch.conditionals, tally)
+            _count(system, state, chain.entries[chain.replica_at[0]], chain.scratch.conditionals, tally)
         if len(tally.draws) and (sweep + 1) % tally.thin == 0:
             draw = tally.draws[sweep // tally.thin]
             for variable in range(size):
@@ -69,7 +70,7 @@ def _reserve(chain: Chain, numbers: int) -> int:
 
 
 @kernel
-def _count(system: System, state: Ints, conditionals: Floats, tally: Tally) -> None:
+def _count(system: System, state: Ints, entries: Offsets, conditionals: Floats, tally: Tally) -> None:
     """Marginals add up conditional probabilities, which vary less than the states do."""
     if system.is_spins:
         for spin in range(len(state)):
@@ -84,8 +85,8 @@ def _count(system: System, state: Ints, conditionals: Floats, tally: Tally) -> N
         return
     for k in range(len(tally.marginals)):
         tally.marginals[k] += conditionals[k]
-    for factor in range(len(system.factors.scopes.starts) - 1 if len(tally.factor_marginals) else 0):
-        tally.factor_marginals[entry_of(system, factor, state)] += 1.0
+    for factor in range(len(entries) if len(tally.factor_marginals) else 0):
+        tally.factor_marginals[entries[factor]] += 1.0
 
 
 @inlined

@@ -42,11 +42,20 @@ def rungs_for(system: System, move: str) -> int:
 
 def sweep_work(system: System, move: str) -> float:
     """Roughly the nanoseconds that one chain takes for a sweep and its tally."""
-    links, states = len(system.strides), len(system.fields.values)
-    one = (
-        links + 2.0 * states if system.is_spins else 6.0 * states + links * (4.0 + states / max(system.fields.rows, 1))
-    )
-    return (one + 30) * (rungs_for(system, move) + (2.5 if move == "wolff" else 0.3))
+    links, counts = len(system.link_factors), system.fields.lengths
+    if system.is_spins:
+        one = 1.2 * links + 2.0 * len(counts)
+    else:
+        per_link = np.where(counts == 2, 3.0, 1.5 + 1.3 * counts)
+        one = np.diff(system.link_starts) @ per_link + np.where(counts == 2, 20.0, 25.0 + 8.0 * counts).sum()
+    return float(one + 30) * (rungs_for(system, move) + (6 if move == "wolff" else 0.3))
+
+
+def _first_ladder(system: System, rungs: int) -> Floats:
+    """From beta = 1 down to where even a softened zero counts for little, and then 0."""
+    logs = system.factors.log_tables.values
+    hottest = 0.1 / (1 + logs.max(initial=0) - logs.min(initial=0))
+    return np.append(np.geomspace(1, hottest, rungs - 1), 0.0) if rungs > 1 else np.ones(1)
 
 
 def moves_for(system: System) -> list[str]:
@@ -67,16 +76,7 @@ class Chains:
         self._rng, rungs = np.random.default_rng(seed), rungs_for(system, move)
         numbers = 4 * len(problem.fields.values) + 3 * len(problem.factors.log_tables.values) + rungs * problem.size
         require_memory(8.0 * count * numbers, "Sampling", "Use fewer chains.")
-        self._betas = np.ones(1)
-        if rungs > 1:
-            self._betas = np.append(
-                np.geomspace(
-                    1,
-                    0.1 / (1 + np.ptp(system.factors.log_tables.values, None) if len(system.strides) else 1),
-                    rungs - 1,
-                ),
-                0.0,
-            )
+        self._betas = _first_ladder(system, rungs)
         self._chains = [self._start(number) for number in range(count)]
         self.sweeps = 0
         """In the tallies, of each chain."""
@@ -94,6 +94,7 @@ class Chains:
             clusters=self.move == "wolff",
             counter=np.array([self._rng.integers(2**62), 0]),
             states=np.tile(state.astype(np.int32), (rungs, 1)),
+            entries=np.tile(self.system.entries_at(state), (rungs, 1)),
             log_weights=np.full(rungs, log_weight),
             replica_at=np.arange(rungs),
             betas=self._betas,

@@ -1,7 +1,6 @@
 """The method `gibbs`."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from cavity.errors import InputError
 from cavity.inference.problem import Method, Problem, Run, Solution
+from cavity.inference.reduction.constraints import has_zeros
 from cavity.inference.sampling.chains import MOVES, Chains, moves_for, sweep_work
 from cavity.inference.sampling.system import System, lay_out
 from cavity.model.checks import require_count
@@ -17,7 +17,7 @@ from cavity.numerics.budget import seconds_left
 
 # In nanoseconds: what a run gets by default, and the most that a move which nobody asked for may take.
 _DEFAULT_WORK = 2e9
-_MOST_UNASKED_WORK = 1e11
+_MOST_UNASKED_WORK = 6e10
 _DEFAULT_SWEEPS = (400, 20_000)
 _MOST_DRAWS = 40_000
 _MOST_DRAWN_STATES = 2e7
@@ -30,12 +30,15 @@ class Gibbs(Method):
     name = "gibbs"
 
     sweeps: int | None = None
-    """Of each chain, after the burn-in. None is from 400 to 20,000, for about two seconds of work."""
+    """Of each chain, after the burn-in. None is from 400 to 20,000, for a few seconds of work."""
     burn_in: int | None = None
     """None is a quarter of the sweeps."""
     chains: int = 8
     move: str = "auto"
-    """"gibbs", "wolff" (spins) or "tempering", which also gives log Z. "auto" tries each until the chains agree."""
+    """"gibbs", "wolff" (spins) or "tempering", which also gives log Z.
+
+    "auto" tries each until the chains agree, and begins with tempering if there are hard constraints.
+    """
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -47,10 +50,9 @@ class Gibbs(Method):
 
     def solve(self, problem: Problem, run: Run) -> Solution:
         system = lay_out(problem)
-        sweeps = self.sweeps or int(
-            np.clip(_DEFAULT_WORK / (self.chains * sweep_work(system, "gibbs")), *_DEFAULT_SWEEPS)
-        )
-        for move in escalating(system, self.move, self.chains * sweeps):
+        for move in escalating(problem, system, self.move, self.chains * (self.sweeps or _DEFAULT_SWEEPS[0])):
+            work = _DEFAULT_WORK * (1 if move == "gibbs" else 4)
+            sweeps = self.sweeps or int(np.clip(work / (self.chains * sweep_work(system, move)), *_DEFAULT_SWEEPS))
             chains = Chains(problem, system, move, self.chains, self.seed)
             chains.burn_in(sweeps // 4 if self.burn_in is None else self.burn_in)
             chains.measure(sweeps)
@@ -64,13 +66,14 @@ def require_move(move: str) -> None:
         raise InputError(f"The move must be auto or one of {', '.join(MOVES)}, not {move!r}.")
 
 
-def escalating(system: System, move: str, sweeps: int) -> Iterator[str]:
-    """The moves to try, for as long as they are affordable."""
-    first, *others = moves_for(system) if move == "auto" else [move]
-    yield first
-    for other in others:
-        if sweeps * sweep_work(system, other) <= min(_MOST_UNASKED_WORK, 1e9 * seconds_left()):
-            yield other
+def escalating(problem: Problem, system: System, move: str, sweeps: int) -> list[str]:
+    """The moves to try, as far as they are affordable."""
+    if move != "auto":
+        return [move]
+    most = min(_MOST_UNASKED_WORK, 1e9 * seconds_left())
+    moves = [each for each in moves_for(system) if each == "gibbs" or sweeps * sweep_work(system, each) <= most]
+    # Constraints can hide states from every chain alike, and then the chains agree on a wrong answer.
+    return moves[-1:] if has_zeros(problem.factors) else moves
 
 
 def standard_errors(per_chain: Floats) -> Floats:

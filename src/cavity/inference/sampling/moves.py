@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cavity.inference.sampling.system import SpinSystem, System
-from cavity.numerics.arrays import Flags, Floats, Ints, row
+from cavity.numerics.arrays import Flags, Floats, Ints, Offsets, row
 from cavity.numerics.elementary import exp, largest, log
 from cavity.numerics.jit import inlined, inlined_in_order, kernel
 from cavity.numerics.random import uniform
@@ -21,15 +21,6 @@ class Scratch(NamedTuple):
     logits: Floats
     cluster: Ints
     in_cluster: Flags
-
-
-@inlined
-def entry_of(system: System, factor: int, state: Ints) -> int:
-    """The position, among all tables, of a factor's entry for this joint state."""
-    scopes, entry = system.factors.scopes, system.factors.log_tables.starts[np.uint64(factor)]
-    for position in range(np.uint64(scopes.starts[factor]), np.uint64(scopes.starts[factor + 1])):
-        entry += state[np.uint64(scopes.values[position])] * system.strides[position]
-    return entry
 
 
 @kernel
@@ -57,32 +48,51 @@ def _add(total: float, term: float) -> float:
 
 
 @kernel
-def sweep_tables(system: System, state: Ints, beta: float, counter: int, scratch: Scratch) -> float:
-    """Draw each variable given the rest. Returns the change in log weight."""
+def sweep_tables(system: System, state: Ints, entries: Offsets, beta: float, counter: int, scratch: Scratch) -> float:
+    """Draw each variable given the rest, keeping `entries` up to date. Returns the change in log weight."""
     gain, tables = 0.0, system.factors.log_tables.values
     for variable in range(len(state)):
         field, old = row(system.fields, variable), state[variable]
         logits, weights = scratch.logits[: len(field)], scratch.conditionals[system.fields.starts[variable] :]
-        for x in range(len(field)):
-            logits[x] = field[x]
-        for link in range(system.factors_on.starts[variable], system.factors_on.starts[variable + 1]):
-            stride = system.own_strides[link]
-            first = entry_of(system, system.factors_on.values[link], state) - old * stride
+        links, u = range(system.link_starts[variable], system.link_starts[variable + 1]), uniform(counter + variable)
+        if len(field) == 2:
+            log_odds = field[1] - field[0]
+            for link in links:
+                stride = system.link_strides[link]
+                first = np.uint64(entries[system.link_factors[link]] - old * stride)
+                log_odds = _add(log_odds, tables[first + stride] - tables[first])
+            odds = exp(min(beta * log_odds, 700.0))
+            weights[0], weights[1] = 1.0 / (1.0 + odds), odds / (1.0 + odds)
+            new = int(u < odds * (1.0 - u))
+            gain += (new - old) * log_odds
+        else:
             for x in range(len(field)):
-                logits[x] += tables[np.uint64(first + x * stride)]
-        top, total = largest(logits), 0.0
-        for x in range(len(field)):
-            weights[x] = exp(beta * (logits[x] - top))
-            total += weights[x]
-        rest, scale, new = uniform(counter + variable), 1.0 / total, 0
-        for x in range(len(field)):
-            weights[x] *= scale
-            rest -= weights[x]
-            new += rest > 0
-        # Rounding may leave a little over after the last state.
-        state[variable] = new if new < len(field) else old
-        gain += logits[state[variable]] - logits[old]
+                logit = field[x]
+                for link in links:
+                    entry = entries[system.link_factors[link]] + (x - old) * system.link_strides[link]
+                    logit = _add(logit, tables[np.uint64(entry)])
+                logits[x] = logit
+            new = _choose(logits, beta, u, weights, old)
+            gain += logits[new] - logits[old]
+        state[variable] = new
+        for link in links:
+            entries[system.link_factors[link]] += (new - old) * system.link_strides[link]
     return gain
+
+
+@inlined
+def _choose(logits: Floats, beta: float, rest: float, weights: Floats, old: int) -> int:
+    top, total, new = largest(logits), 0.0, 0
+    for x in range(len(logits)):
+        weights[x] = exp(beta * (logits[x] - top))
+        total += weights[x]
+    scale = 1.0 / total
+    for x in range(len(logits)):
+        weights[x] *= scale
+        rest -= weights[x]
+        new += rest > 0
+    # Rounding may leave a little over after the last state.
+    return new if new < len(logits) else old
 
 
 @kernel
@@ -98,11 +108,7 @@ def flip_cluster(spins: SpinSystem, state: Ints, counter: int, scratch: Scratch)
             other, weight = spins.neighbours[link], spins.weights[link]
             field += weight / 2
             satisfied = (state[other] == state[spin]) == (weight > 0)
-            if (
-                satisfied
-                and not scratch.in_cluster[other]
-                and uniform(counter + 2 + link) > exp(-abs(weight) / 2)
-            ):
+            if satisfied and not scratch.in_cluster[other] and uniform(counter + 2 + link) > exp(-abs(weight) / 2):
                 cluster[size], scratch.in_cluster[other] = other, True
                 size += 1
         gain += field * (1 - 2 * state[spin])

@@ -40,9 +40,9 @@ def sample(
         strict: If the chains disagree, raise NotConverged rather than return their draws.
 
     >>> from cavity import ising
-    >>> spins = 2 * sample(ising([[0, 0.5], [0.5, 0]]), 10_000) - 1
+    >>> spins = 2 * sample(ising([[0, 0.7], [0.7, 0]]), 10_000) - 1
     >>> round(float(spins.prod(axis=1).mean()), 1)
-    0.5
+    0.6
     """
     model = prepared(model, evidence)
     require_count(n, "n")
@@ -57,7 +57,7 @@ def sample(
     with reporting_to(progress):
         reduction = reduced(model)
         system = lay_out(reduction.problem)
-        for chosen in escalating(system, move, _CHAINS * burn_in + n * thin):
+        for chosen in escalating(reduction.problem, system, move, _CHAINS * burn_in + n * thin):
             chains = Chains(reduction.problem, system, chosen, _CHAINS, seed)
             chains.burn_in(burn_in - checked)
             chains.measure(checked, factors=False)

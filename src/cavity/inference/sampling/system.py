@@ -30,11 +30,18 @@ class System(NamedTuple):
     """Empty unless `is_spins`."""
     fields: Ragged
     factors: Factors
-    factors_on: Ragged
-    strides: Ints
-    """Of each variable in each scope."""
-    own_strides: Ints
-    """The same, laid out like `factors_on`."""
+    link_starts: Offsets
+    link_factors: Offsets
+    """The factors on each variable."""
+    link_strides: Offsets
+    """The variable's stride in each."""
+
+    def entries_at(self, state: Ints) -> Offsets:
+        """The position, among all tables, of each factor's entry for this joint state. Spins need none."""
+        if self.is_spins:
+            return np.empty(0, np.uint32)
+        starts, terms = self.factors.log_tables.starts, np.repeat(state, np.diff(self.link_starts)) * self.link_strides
+        return (starts[:-1] + np.bincount(self.link_factors, terms, len(starts) - 1)).astype(np.uint32)
 
 
 def lay_out(problem: Problem) -> System:
@@ -52,9 +59,8 @@ def lay_out(problem: Problem) -> System:
         indices = (array.astype(np.uint32) for array in (np.argsort(colours, kind="stable"), *neighbours))
         biases = 2 * spins.fields - np.bincount(mentions.owners(), weights, problem.size) / 2
         spin_system = SpinSystem._make([*indices, weights, biases])
-    return System(
-        spins is not None, spin_system, problem.fields, factors, factors_on, strides, strides[mentions.values]
-    )
+    starts, on, own_strides = (array.astype(np.uint32) for array in (*factors_on, strides[mentions.values]))
+    return System(spins is not None, spin_system, problem.fields, factors, starts, on, own_strides)
 
 
 @kernel
