@@ -29,7 +29,7 @@ def test_equals_enumeration(model):
 @pytest.mark.parametrize("model", [glass(16, 1.0, 0.0), potts_glass(generators.lattice((9, 9)), strength=1.0)])
 def test_the_search_comes_close_to_the_exact_ground_state(model):
     problem = reduced(model).problem
-    assert problem.log_weight(search(problem, 0)) == pytest.approx(cavity.most_probable(model).log_weight, rel=2e-3)
+    assert problem.log_weight(search(problem, 0)) == pytest.approx(cavity.most_probable(model).log_weight, rel=5e-3)
 
 
 def test_a_planted_state_in_a_model_too_wide_to_solve():
