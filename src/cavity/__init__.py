@@ -13,61 +13,92 @@ from cavity.errors import CavityError, Infeasible, InputError, NotConverged, Too
 
 if TYPE_CHECKING:
     from cavity import generators, methods
+    from cavity.formats.alignments import read_alignment
     from cavity.formats.models import read, write
     from cavity.formats.results import write_result
+    from cavity.formats.structures import read_distances
     from cavity.formats.uai_answers import read_evidence, read_log_z, read_marginals, write_evidence
     from cavity.inference.compare import compare
     from cavity.inference.infer import infer
     from cavity.inference.mode.most_probable import most_probable
     from cavity.inference.sampling.sample import sample
+    from cavity.learning.ising.fit import IsingFit
+    from cavity.learning.ising.learn import learn_ising
+    from cavity.learning.ising.saving import write_fit
+    from cavity.learning.potts.fit import PottsFit
+    from cavity.learning.potts.learn import learn_potts
     from cavity.model.factor_graph import FactorGraph
+    from cavity.model.observations import Moments
     from cavity.model.pairwise import ising, potts
     from cavity.model.result import Mode, Result
     from cavity.plots.comparison import plot_comparison
+    from cavity.plots.families import plot_contacts, plot_mutations
     from cavity.plots.marginals import plot_marginals
+    from cavity.plots.networks import plot_fit
 
 __all__ = [
     "CavityError",
     "FactorGraph",
     "Infeasible",
     "InputError",
+    "IsingFit",
     "Mode",
+    "Moments",
     "NotConverged",
+    "PottsFit",
     "Result",
     "TooLarge",
     "compare",
     "generators",
     "infer",
     "ising",
+    "learn_ising",
+    "learn_potts",
     "methods",
     "most_probable",
     "plot_comparison",
+    "plot_contacts",
+    "plot_fit",
     "plot_marginals",
+    "plot_mutations",
     "potts",
     "read",
+    "read_alignment",
+    "read_distances",
     "read_evidence",
     "read_log_z",
     "read_marginals",
     "sample",
     "write",
     "write_evidence",
+    "write_fit",
     "write_result",
 ]
 
 # Names load on first use, so that `cavity --help` imports no numerical library.
 _NAMES_BY_MODULE = {
+    "formats.alignments": ("read_alignment",),
     "formats.models": ("read", "write"),
     "formats.results": ("write_result",),
+    "formats.structures": ("read_distances",),
     "formats.uai_answers": ("read_evidence", "read_log_z", "read_marginals", "write_evidence"),
     "inference.compare": ("compare",),
-    "plots.comparison": ("plot_comparison",),
     "inference.infer": ("infer",),
     "inference.mode.most_probable": ("most_probable",),
     "inference.sampling.sample": ("sample",),
+    "learning.ising.fit": ("IsingFit",),
+    "learning.ising.learn": ("learn_ising",),
+    "learning.ising.saving": ("write_fit",),
+    "learning.potts.fit": ("PottsFit",),
+    "learning.potts.learn": ("learn_potts",),
     "model.factor_graph": ("FactorGraph",),
+    "model.observations": ("Moments",),
     "model.pairwise": ("ising", "potts"),
     "model.result": ("Mode", "Result"),
+    "plots.comparison": ("plot_comparison",),
+    "plots.families": ("plot_contacts", "plot_mutations"),
     "plots.marginals": ("plot_marginals",),
+    "plots.networks": ("plot_fit",),
 }
 
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from cavity.cli import compare, infer, sample
+from cavity.cli import compare, contacts, infer, learn, mutations, sample
 from cavity.cli.terminal import warn
 from cavity.errors import CavityError, TooLarge
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (infer.infer, compare.compare, sample.sample):
+for command in (infer.infer, compare.compare, sample.sample, learn.learn, contacts.contacts, mutations.mutations):
     app.command()(command)
 
 
@@ -36,5 +36,5 @@ def main(arguments: list[str] | None = None) -> None:
         warn(f"Error: {error}")
         sys.exit(error.exit_code)
     except MemoryError:
-        warn("Error: The memory ran out. Close other programs, or use the method bp.")
+        warn("Error: The memory ran out. Close other programs, or use a cheaper method.")
         sys.exit(TooLarge.exit_code)

@@ -28,15 +28,18 @@ def compare(
     """Each method's error, time and convergence on a model, against exact or sampled truth."""
     from cavity.cli.inputs import load_model
     from cavity.cli.outputs import Outputs
-    from cavity.formats.comparisons import comparison_formatter_for, format_comparison_json
+    from cavity.formats.records import Records, format_records_json, records_formatter_for
+    from cavity.model.comparison import Trial
 
-    outputs = Outputs(output, comparison_formatter_for, plot, [path, evidence])
+    outputs = Outputs(output, records_formatter_for, plot, [path, evidence])
     with showing_progress():
         names = ",".join(methods).split(",") if methods else None
         comparison = cavity.compare(load_model(path, evidence, observe, beta), names, seconds=seconds)
-        outputs.write(comparison, draw=lambda: cavity.plot_comparison(comparison))
+        truth = {"method": comparison.truth.method, "error_estimate": comparison.truth.error_estimate}
+        records = Records("methods", Trial._fields, comparison.best_first(), {"truth": truth})
+        outputs.write(records, draw=lambda: cavity.plot_comparison(comparison))
     if json:
-        print(format_comparison_json(comparison), end="")
+        print(format_records_json(records), end="")
     else:
         _print_comparison(comparison)
 

@@ -21,3 +21,10 @@ Paths = list[Path] | None
 
 def output(formats: str) -> Any:
     return Option("--output", "-o", metavar="FILE", help=f"Write {formats}. May be repeated.")
+
+
+Alignment = Annotated[Path, Argument(metavar="ALIGNMENT", help="FASTA, A2M, A3M or Stockholm. It may be gzipped.")]
+PottsMethod = Annotated[str, Option(help="auto, mf, loop-corrected or pseudolikelihood.")]
+Focus = Annotated[str | None, Option(metavar="NAME", help="Keep this sequence's columns, and use its residue numbers.")]
+Alphabet = Annotated[str, Option(help="auto, protein or rna.")]
+Identity = Annotated[float, Option(help="Sequences this alike share one unit of weight.")]

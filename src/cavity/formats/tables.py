@@ -61,40 +61,66 @@ def parse_table(text: str, columns: Mapping[str, Sequence[str]]) -> Table:
     """
     top = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     skipped, separator, width, places = _find_header(top, columns) or _find_bare_rows(top, columns)
-    body = "".join(text.split("\n", skipped)[skipped:])
+    # One column more than the header has, to see rows that overflow.
+    frame = _split_cells("".join(text.split("\n", skipped)[skipped:]), separator, width + 1)
+    frame = frame.select(pl.all().str.strip_chars().replace("", None)).with_row_index(_LINE, skipped + 1)
+    frame = frame.filter(pl.any_horizontal(pl.exclude(_LINE).is_not_null()))
+    table = Table(frame.select(_LINE, **{name: pl.col(str(place)) for name, place in places.items()}), separator)
+    if (overflow := frame[str(width)].is_not_null()).any():
+        raise table.fault(overflow.arg_true()[0], f"There are more than {width} cells. Write decimals with a point.")
+    return table
+
+
+def parse_grid(text: str) -> pl.DataFrame:
+    """All cells as text, titles and header included, for a table whose columns are not known beforehand."""
+    lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+    top = [line for line in lines if line.strip() and not line.lstrip().startswith("# ")]
+
+    def width_with(separator: str) -> int:
+        """That of most lines."""
+        counts = sorted(len(line.split()) if separator == " " else line.count(separator) + 1 for line in top)
+        return counts[len(counts) // 2] if counts else 1
+
+    # A comma may be a decimal one, and a space part of a label, so they separate only if nothing else does.
+    separator = next((each for each in (*_SEPARATORS[1:-1], ",") if width_with(each) > 1), " ")
+    counts = [len(_cells(line, separator, trim=False)) for line in top]
+    width = sorted(counts)[len(counts) // 2] if counts else 1
+    titles = next((k for k, line in enumerate(lines) if len(_cells(line, separator, trim=False)) == width), 0)
+    if titles and len(_cells(lines[titles - 1], separator)) == width - 1 > 1:
+        raise InputError(
+            f"Line {titles}: the header has one name less than the rows have cells. Name the first column too."
+        )
+    body = "".join(text.split("\n", titles)[titles:])
+    cells = _split_cells(body, separator, width + 1)
+    if (overflow := cells[str(width)].str.strip_chars().fill_null("") != "").any():
+        raise InputError(f"Line {titles + 1 + overflow.arg_true()[0]}: There are more than {width} cells.")
+    return cells.drop(str(width))
+
+
+def _split_cells(body: str, separator: str, width: int) -> pl.DataFrame:
     if "#" in body:
         body = re.sub(r"(?m)^[ \t]*#( .*)?$", "", body)
     if separator == " ":
         body = pl.Series([body]).str.replace_all(r"(?m)^[ \t]+", "").str.replace_all(r"[ \t]+", " ").item()
-    # One column more than the header has, to see rows that overflow.
-    names = [str(place) for place in range(width + 1)]
+    header = separator.join(map(str, range(width)))
     try:
-        frame = pl.read_csv(
-            (separator.join(names) + "\n" + body).encode(),
-            separator=separator,
-            infer_schema=False,
-            truncate_ragged_lines=True,
+        return pl.read_csv(
+            f"{header}\n{body}".encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True
         )
     except pl.exceptions.PolarsError:
         raise InputError(
             "The table cannot be split into cells. Look for a quotation mark that is not closed."
         ) from None
-    frame = frame.select(pl.all().str.strip_chars().replace("", None)).with_row_index(_LINE, skipped + 1)
-    frame = frame.filter(pl.any_horizontal(pl.exclude(_LINE).is_not_null()))
-    table = Table(frame.select(_LINE, **{name: pl.col(str(place)) for name, place in places.items()}), separator)
-    if (overflow := frame[names[-1]].is_not_null()).any():
-        raise table.fault(overflow.arg_true()[0], f"There are more than {width} cells. Write decimals with a point.")
-    return table
 
 
 _Layout = tuple[int, str, int, dict[str, int]]
 """Lines to skip, the separator, the number of cells in a row, and the place of each column."""
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def _cells(line: str, separator: str, trim: bool = True) -> list[str]:
     line = " ".join(line.split()) if separator == " " else line
-    cells = [cell.strip() for cell in next(csv.reader([line[:10_000].replace("\0", "")], delimiter=separator), [])]
-    while cells and not cells[-1]:
+    cells = [cell.strip() for cell in next(csv.reader([line[:100_000].replace("\0", "")], delimiter=separator), [])]
+    while trim and cells and not cells[-1]:
         cells.pop()
     return cells
 

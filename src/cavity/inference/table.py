@@ -1,6 +1,5 @@
 """Every method, by name."""
 
-from cavity.errors import InputError
 from cavity.inference.approx.method import Approx
 from cavity.inference.auto import Auto
 from cavity.inference.bethe import BP, DC, BetheLR
@@ -13,6 +12,7 @@ from cavity.inference.problem import Method
 from cavity.inference.sampling.method import Gibbs
 from cavity.inference.susceptibility import ISusp, Susceptibility
 from cavity.inference.trw import TRW
+from cavity.model.checks import one_of
 
 _IN_ORDER = (
     Auto,
@@ -38,7 +38,4 @@ METHODS: dict[str, type[Method]] = {method.name: method for method in _IN_ORDER}
 
 
 def method_named(name: str) -> type[Method]:
-    try:
-        return METHODS[name.strip().lower().replace("_", "-")]
-    except (AttributeError, KeyError):
-        raise InputError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.") from None
+    return METHODS[one_of(name, METHODS, "method")]

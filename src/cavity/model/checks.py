@@ -1,6 +1,7 @@
 """Checks on the values that callers hand us."""
 
 import math
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
@@ -47,6 +48,14 @@ def require_number(value: Any, what: str, least: float = -math.inf, most: float 
 def require_count(value: Any, what: str, least: int = 0, most: float = math.inf) -> None:
     if not (isinstance(value, Integral) and least <= int(value) <= most):
         raise InputError(f"{what} must be a whole number{_span(least, most)}, not {value!r}.")
+
+
+def one_of(name: Any, names: Collection[str], what: str) -> str:
+    """The name as it is listed, whatever its letter case and with underscores for hyphens."""
+    spelled = str(name).strip().lower().replace("_", "-")
+    if spelled not in names:
+        raise InputError(f"There is no {what} {name!r}. Choose from {', '.join(names)}.")
+    return spelled
 
 
 def require_few_variables(count: float) -> None:

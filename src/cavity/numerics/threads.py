@@ -7,11 +7,13 @@ The environment variable NUMBA_NUM_THREADS sets the count.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -31,6 +33,16 @@ def threads_for(work: float) -> int:
 def _pool(process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a forked child inherits the pool but not its threads.
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="cavity")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """For threads of ours that call BLAS, whose own threads would get in their way."""
+    return nullcontext() if _is_shared.get() else _blas().limit(limits=1, user_api="blas")
 
 
 def run_together(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from cavity.errors import TooLarge
 from cavity.numerics.arrays import Floats, Ints, starts_of
@@ -16,7 +14,7 @@ from cavity.numerics.gaussian.supernodal import Panels, Scratch, factor_nodes, i
 from cavity.numerics.gaussian.symbolic import Analysis, add_to_parents, analyse
 from cavity.numerics.memory import require_memory
 from cavity.numerics.progress import report
-from cavity.numerics.threads import run_together, threads_for
+from cavity.numerics.threads import run_together, serial_blas, threads_for
 
 Outcome = TypeVar("Outcome")
 
@@ -157,13 +155,8 @@ def _divide(analysis: Analysis) -> tuple[Ints, list[_Share]]:
     return top, shares
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _run_shares(function: Callable[[_Share], Outcome], shares: list[_Share]) -> list[Outcome]:
     if not shares:
         return []
-    with _blas().limit(limits=1, user_api="blas"):
+    with serial_blas():
         return run_together(function, shares)

@@ -1,0 +1,1 @@
+"""The inverse problem: couplings and fields from data."""

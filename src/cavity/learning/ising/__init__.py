@@ -1,0 +1,1 @@
+"""Ising models from binary observations (thesis, chapter 5)."""

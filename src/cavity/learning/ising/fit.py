@@ -1,0 +1,158 @@
+"""A fitted Ising model, and the ways to tell how far to trust it."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from cavity.errors import InputError, NotConverged, TooLarge
+from cavity.inference.exact.method import Exact
+from cavity.inference.infer import infer
+from cavity.inference.sampling.sample import sample
+from cavity.learning.ising.selection import estimate
+from cavity.learning.ising.task import Settings, Task
+from cavity.model.checks import as_finite, require_count, require_number
+from cavity.model.couplings import Couplings, couplings_of
+from cavity.model.factor_graph import FactorGraph
+from cavity.model.observations import Moments, Observations
+from cavity.model.pairwise import ising
+from cavity.numerics.arrays import Floats
+from cavity.numerics.memory import require_memory
+from cavity.numerics.progress import quietly, report
+
+_MOST_DRAWN_CELLS = 2e7
+
+
+class Intervals(NamedTuple):
+    """Each has a first axis of two: the lower ends and the upper."""
+
+    J: Floats
+    h: Floats
+
+
+class MomentCheck(NamedTuple):
+    data: Moments
+    model: Moments
+    mean_error: float
+    covariance_error: float
+    """Both are root mean squares of model - data."""
+    noise: float
+    """The covariance error that sampling alone, of the data and of the model, would give."""
+
+    @property
+    def agrees(self) -> bool:
+        """Whether both errors are within what noise and a penalty explain."""
+        return max(self.mean_error, self.covariance_error) < 0.05 + 3 * self.noise
+
+
+class Recovery(NamedTuple):
+    """Against the true parameters, with beta absorbed in both (5.73). A ratio is None if the truth is all zero."""
+
+    coupling_error: float | None
+    field_error: float | None
+    auc: float | None
+    """The chance that a true edge has a larger |J| than a missing one."""
+
+
+@dataclass(frozen=True, eq=False)
+class IsingFit:
+    """p(s) ~ exp(sum_{i<j} J_ij s_i s_j + sum_i h_i s_i) for s = -1 or +1, whatever the data's coding."""
+
+    J: Floats = field(repr=False)
+    h: Floats = field(repr=False)
+    details: str
+    iterations: int
+    settings: Settings
+    """The method and penalties that were used; never "auto"."""
+    task: Task = field(repr=False)
+
+    @property
+    def method(self) -> str:
+        return self.settings.method
+
+    @property
+    def variables(self) -> Sequence[Hashable]:
+        return self.task.source.variables
+
+    @property
+    def data(self) -> Observations | None:
+        """Its `coding` lists what each column calls -1 and +1, and `missing` counts the missing cells."""
+        return self.task.source if isinstance(self.task.source, Observations) else None
+
+    @cached_property
+    def model(self) -> FactorGraph:
+        return ising(couplings_of(self.J)._replace(labels=self.variables), self.h)
+
+    def zero_one(self) -> tuple[Floats, Floats]:
+        """The couplings and thresholds of the same model for x = 0 or 1."""
+        return 4 * self.J, 2 * (self.h - self.J.sum(axis=1))
+
+    def bootstrap(self, resamples: int = 200, level: float = 0.95, seed: int = 0) -> Intervals:
+        """Percentile intervals from refits, with the same method and penalties, on rows drawn with replacement."""
+        require_count(resamples, "resamples", 20, 10**6)
+        require_number(level, "level", 0.01, 0.999)
+        if self.data is None:
+            raise InputError("A bootstrap needs the samples themselves, not their moments.")
+        require_memory(16.0 * resamples * self.J.size, "This bootstrap", "Use fewer resamples.")
+        rng, rows, refits = np.random.default_rng(seed), len(self.data.cells), []
+        for number in range(resamples):
+            report("Bootstrap", number / resamples)
+            resampled = Task(
+                self.data.weighted(np.bincount(rng.integers(rows, size=rows), minlength=rows)), self.task.links
+            )
+            try:
+                with quietly():
+                    refits.append(estimate(resampled, self.settings))
+            except (InputError, NotConverged) as error:
+                raise type(error)(f"Resample {number + 1} of the bootstrap has no fit. {error}") from None
+        ends = [(1 - level) / 2, (1 + level) / 2]
+        return Intervals(
+            np.quantile([each.J for each in refits], ends, axis=0),
+            np.quantile([each.h for each in refits], ends, axis=0),
+        )
+
+    def check(self, seed: int = 0) -> MomentCheck:
+        """The model's means and covariances beside the data's: exact for up to about 22 spins, and else sampled."""
+        data, pairs = self.task.moments, np.triu_indices(len(self.h), 1)
+        model, draws = self._model_moments(np.column_stack(pairs), seed)
+        spreads = np.outer(data.covariance.diagonal(), data.covariance.diagonal())[pairs]
+        errors = (_rms(model.means - data.means), _rms((model.covariance - data.covariance)[pairs]))
+        return MomentCheck(data, model, *errors, float(np.sqrt(spreads.mean() * (1 / self.task.rows + 1 / draws))))
+
+    def _model_moments(self, pairs: Any, seed: int) -> tuple[Moments, float]:
+        size = len(self.h)
+        with suppress(TooLarge):
+            if size <= 24:
+                result = infer(ising(Couplings(size, pairs, self.J[tuple(pairs.T)]), self.h), Exact())
+                assert result.correlations is not None
+                assert result.magnetizations is not None
+                means = result.magnetizations
+                return Moments.unchecked(
+                    means, result.correlations.toarray() + np.diag(1 - means**2), self.variables
+                ), np.inf
+        count = int(np.clip(_MOST_DRAWN_CELLS / size, 2000, 200_000))
+        spins = (2 * sample(self.model, count, seed, thin=3) - 1).astype(np.float32)
+        means = spins.mean(axis=0, dtype=np.float64)
+        return Moments.unchecked(means, spins.T @ spins / count - np.outer(means, means), self.variables), count
+
+    def against(self, J: Any, h: Any) -> Recovery:
+        """The thesis's measures of how well known parameters were recovered."""
+        truth, fields = couplings_of(J).to_sparse().toarray(), as_finite(h, "h")
+        if truth.shape != self.J.shape or fields.shape not in ((), self.h.shape):
+            raise InputError(f"The true J and h must be for {len(self.h):,} spins.")
+        pairs = np.triu_indices(len(self.h), 1)
+        is_edge, ranks = truth[pairs] != 0, rankdata(abs(self.J[pairs]))
+        edges, others = is_edge.sum(), (~is_edge).sum()
+        return Recovery(
+            _rms((self.J - truth)[pairs]) / _rms(truth[pairs]) if edges else None,
+            _rms(self.h - fields) / _rms(fields) if fields.any() else None,
+            float((ranks[is_edge].mean() - (edges + 1) / 2) / others) if edges and others else None,
+        )
+
+
+def _rms(values: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(values))))

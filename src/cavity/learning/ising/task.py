@@ -1,0 +1,61 @@
+"""What a learning method is given and what it returns."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cavity.model.observations import Moments, Observations
+from cavity.numerics.arrays import Flags, Floats
+
+_MOST_NAMED = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    source: Observations | Moments
+    links: Flags
+    """Which pairs may be coupled: symmetric, and false on the diagonal."""
+
+    @cached_property
+    def moments(self) -> Moments:
+        return self.source if isinstance(self.source, Moments) else Moments.of(self.source)
+
+    @property
+    def rows(self) -> float:
+        return np.inf if isinstance(self.source, Moments) else self.source.rows
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(np.count_nonzero(self.links) == len(self.links) * (len(self.links) - 1))
+
+    def named_pairs(self, flags: Flags) -> str:
+        """The flagged links, for a message; empty if there are none."""
+        labels: Sequence[Hashable] = self.source.variables
+        pairs = np.argwhere(np.triu(flags | flags.T) & self.links)
+        listed = ", ".join(f"({labels[i]!r}, {labels[j]!r})" for i, j in pairs[:_MOST_NAMED].tolist())
+        return listed + (f" and {len(pairs) - _MOST_NAMED:,} more" if len(pairs) > _MOST_NAMED else "")
+
+    def unseen_pairs(self, moments: Moments) -> str:
+        """Those that lack one of their four joint states, so that their unpenalised coupling is infinite."""
+        tables = (moments.pair_probabilities(*states) for states in ((1, 1), (1, -1), (-1, -1)))
+        return self.named_pairs(np.logical_or.reduce([table < 1e-14 for table in tables]))
+
+
+class Settings(NamedTuple):
+    method: str
+    l2: float = 0.0
+    l1: float = 0.0
+    pseudocount: float = 0.0
+    joint: bool = False
+    expectations: str = "auto"
+    seed: int = 0
+
+
+class Estimate(NamedTuple):
+    J: Floats
+    h: Floats
+    iterations: int = 0
+    details: str = ""

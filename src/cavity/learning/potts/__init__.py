@@ -1,0 +1,1 @@
+"""Potts models from alignments of proteins and RNA."""
