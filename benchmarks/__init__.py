@@ -16,6 +16,10 @@ BENCHMARKS = {
     "fresh": "accuracy",
     "competition": "accuracy",
     "calibration": "calibration",
+    "pseudolikelihood": "learning",
+    "potts": "learning",
+    "mean-field": "learning",
+    "closed-form": "learning",
 }
 
 

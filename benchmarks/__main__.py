@@ -14,10 +14,11 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="the thread counts to try")
     parser.add_argument("--libdai", metavar="TESTDAI", help="the path of libDAI's program tests/testdai")
-    parser.add_argument("--data", type=Path, help="a folder whose suite/ and uai/ hold models with their .MAR answers")
+    parser.add_argument("--data", type=Path, help="a folder with suite/, uai/ and alignments/")
     parser.add_argument(
         "--seeds", type=int, nargs=2, default=[1000, 1200], help="the range of the calibration's models"
     )
+    parser.add_argument("--ccmpred", metavar="CCMPRED", help="the path of CCMpred's program")
     options = parser.parse_args()
     for unknown in set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {unknown}")
