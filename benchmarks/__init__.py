@@ -20,6 +20,7 @@ BENCHMARKS = {
     "potts": "learning",
     "mean-field": "learning",
     "closed-form": "learning",
+    "contacts": "learning",
 }
 
 

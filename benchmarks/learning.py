@@ -96,3 +96,18 @@ def closed_form(_):
     cavity.learn_ising(bits, "dc")
     seconds = time.perf_counter() - start
     print(f"dc, 2,000 spins x 1,000,000 rows: {seconds:.0f} s, {peak_gigabytes():.1f} GB with the data (target 4 GB)")
+
+
+def contacts(options):
+    if not options.data:
+        print("contacts: skipped; pass --data")
+    families = (("DHFR.a2m", "DYR_ECOLI"), ("PF00014.fasta.gz", None), ("RF00167.fasta", None))
+    for file, focus in families if options.data else ():
+        folder, name = options.data / "alignments", file.partition(".")[0]
+        family = cavity.read_alignment(folder / file, focus)
+        distances = cavity.read_distances(folder / f"{name}.contacts.csv", family)
+        fits = {method: cavity.learn_potts(family, method) for method in ("auto", "mf", "loop-corrected", "pseudolikelihood")}
+        fits["whole correction"] = cavity.learn_potts(family, "loop-corrected", correction=1)
+        precisions = {method: fit.precision(distances) for method, fit in fits.items()}
+        precisions["mf, di"] = fits["mf"].precision(distances, "di")
+        print(f"{name:8}", *(f"{method} {value:.3f}" for method, value in precisions.items()), sep="   ", flush=True)
