@@ -86,8 +86,9 @@ def _libdai_errors(testdai, model, truth):
     for peer in ("TreeEP", "LCBP", "CVM"):
         with suppress(subprocess.SubprocessError):
             seconds, marginals = peers.libdai(testdai, model, peers.LIBDAI[peer], _PEER_SECONDS)
-            # Take off what its four printed digits may have added, which can only favour it.
-            errors = np.maximum(np.abs(np.concatenate(marginals or [[np.nan]]) - truth.flat.values) - 5e-5, 1e-12)
+            # It prints four digits. Against a truth rounded alike, the mean difference is unbiased, though noisy.
+            rounded = [float(f"{probability:.3e}") for probability in truth.flat.values]
+            errors = np.abs(np.concatenate(marginals or [[np.nan]]) - rounded)
             if np.isfinite(errors).all():
                 yield errors.mean(), seconds
 

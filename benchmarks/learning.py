@@ -106,7 +106,10 @@ def contacts(options):
         folder, name = options.data / "alignments", file.partition(".")[0]
         family = cavity.read_alignment(folder / file, focus)
         distances = cavity.read_distances(folder / f"{name}.contacts.csv", family)
-        fits = {method: cavity.learn_potts(family, method) for method in ("auto", "mf", "loop-corrected", "pseudolikelihood")}
+        fits = {
+            method: cavity.learn_potts(family, method)
+            for method in ("auto", "mf", "loop-corrected", "pseudolikelihood")
+        }
         fits["whole correction"] = cavity.learn_potts(family, "loop-corrected", correction=1)
         precisions = {method: fit.precision(distances) for method, fit in fits.items()}
         precisions["mf, di"] = fits["mf"].precision(distances, "di")

@@ -1,5 +1,6 @@
 """What every registered method owes its users."""
 
+import pickle
 import re
 
 import numpy as np
@@ -100,3 +101,9 @@ def test_a_start_from_any_other_method_keeps_the_answer(method):
 
 def test_the_help_lists_every_method():
     assert re.findall(r"[\w-]+", command._METHODS.replace(" or ", " ")) == list(METHODS)
+
+
+@pytest.mark.parametrize("method", [*METHODS, Clamped(BP(), 1)], ids=str)
+def test_a_result_can_come_back_from_another_process(method):
+    result = cavity.infer(glass(3), method)
+    assert pickle.loads(pickle.dumps(result)).correlation(0, 8) == pytest.approx(result.correlation(0, 8))

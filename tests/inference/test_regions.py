@@ -14,7 +14,7 @@ from cavity.inference.reduction import reduced
 from cavity.inference.regions.short_loops import chessboard, short_loops
 from cavity.methods import CVM, CVMLR, DC
 from tests import thesis
-from tests.models import glass, potts_glass, random_model
+from tests.models import glass, potts_glass, random_model, with_random_tables
 from tests.oracle import assert_exact, mean_error
 
 SEEDS = st.integers(0, 10**6)
@@ -31,7 +31,7 @@ def test_short_loops_are_the_chordless_cycles(seed):
     assert sorted(rows(short_loops(reduced(cavity.ising(graph)).problem))) == expected
 
 
-@pytest.mark.parametrize("regions", ["loops", "windows", "chessboard", "clusters"])
+@pytest.mark.parametrize("regions", ["loops", "cycles", "windows", "chessboard", "clusters"])
 @given(seed=SEEDS)
 def test_every_variable_is_counted_once(regions, seed):
     problem = reduced(generators.spin_glass(generators.erdos_renyi(14, 3.5, seed=seed), 0.3)).problem
@@ -51,6 +51,11 @@ def test_exact_on_a_ladder(model, method):
 
 def test_windows_are_exact_on_a_strip_of_three():
     assert_exact(cavity.infer(glass((3, 5), 0.9), CVM(regions="windows"), tol=1e-11))
+
+
+def test_cycles_hold_a_loop_of_wider_factors():
+    model = with_random_tables([2, 3, 2, 2, 2, 3, 2], [[0, 1, 2], [2, 3, 4], [4, 5, 6], [6, 0]], 1.5)
+    assert_exact(cavity.infer(model, CVM(regions="cycles"), tol=1e-11))
 
 
 @given(SEEDS)

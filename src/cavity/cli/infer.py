@@ -29,7 +29,7 @@ def infer(
         float | None, Option(metavar="GB", help="The memory that auto, approx or exact may take.")
     ] = None,
     eta: Annotated[float | None, Option(help="Fix the strength of a loop correction, from 0 to 1.")] = None,
-    regions: Annotated[str | None, Option(help="bethe, chessboard, loops, windows or clusters.")] = None,
+    regions: Annotated[str | None, Option(help="bethe, chessboard, loops, cycles, windows or clusters.")] = None,
     clamp: Annotated[int, Option(metavar="K", help="Clamp this many variables around the method.")] = 0,
     sweeps: Annotated[int | None, Option(help="The length of each chain of gibbs.")] = None,
     seed: options.Seed = None,

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from numbers import Integral
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from cavity.inference.reduction.constraints import NO_SOLUTION, require_satisfia
 from cavity.inference.reduction.reduce import Reduction
 from cavity.inference.regions.graph import bethe_regions
 from cavity.model.checks import require_count
-from cavity.numerics.arrays import Floats, Ints
+from cavity.numerics.arrays import Floats, Ints, Ragged
 from cavity.numerics.progress import quietly, report
 
 _MOST_RUNS = 2**16
@@ -120,6 +121,15 @@ def _solve_branch(reduction: Reduction, method: Method, run: Run, starts: list[F
     return max(branches, key=lambda branch: (branch.solution.converged, branch.log_z))
 
 
+def _mixed_covariances(weighted: list[tuple[float, Reduction, Solution]], marginals: Ragged, variable: int) -> Floats:
+    """Those within the branches, and those between them."""
+    total = np.zeros((len(marginals.row(variable)), len(marginals.values)))
+    for weight, reduction, solution in weighted:
+        shift = marginals.holding(reduction.marginals(solution) - marginals.values)
+        total += weight * (reduction.covariances(solution, variable) + np.outer(shift.row(variable), shift.values))
+    return total
+
+
 def _mix(conditioner: Conditioner, branches: list[_Branch], clamped: int) -> Solution:
     log_z = logsumexp([branch.log_z for branch in branches])
     weighted = [(np.exp(branch.log_z - log_z), branch.reduction, branch.solution) for branch in branches]
@@ -128,13 +138,6 @@ def _mix(conditioner: Conditioner, branches: list[_Branch], clamped: int) -> Sol
     for weight, reduction, solution in weighted:
         marginals += weight * reduction.marginals(solution)
         factor_marginals += weight * conditioner.factor_marginals(reduction, solution)
-
-    def covariances(variable: int) -> Floats:
-        total = np.zeros((len(fields.row(variable)), len(fields.values)))
-        for weight, reduction, solution in weighted:
-            shift = fields.holding(reduction.marginals(solution) - marginals)
-            total += weight * (reduction.covariances(solution, variable) + np.outer(shift.row(variable), shift.values))
-        return total
 
     solutions = [branch.solution for branch in branches]
     worst = max(solutions, key=lambda solution: (not solution.converged, solution.change))
@@ -145,7 +148,7 @@ def _mix(conditioner: Conditioner, branches: list[_Branch], clamped: int) -> Sol
         marginals=marginals,
         factor_marginals=factor_marginals,
         log_z=log_z,
-        covariances=covariances,
+        covariances=partial(_mixed_covariances, weighted, fields.holding(marginals)),
         converged=worst.converged,
         iterations=sum(solution.iterations for solution in solutions),
         change=worst.change,

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from cavity.errors import NotConverged
 from cavity.inference.bethe import BP, BetheLR
 from cavity.inference.loops.response import LinearResponse
@@ -42,4 +40,4 @@ def _with_responses(solution: Solution, normalised: bool) -> Solution:
     try:
         return replace(solution, covariances=response, responses=response.on_factors())
     except NotConverged:
-        return replace(solution, converged=False, change=np.inf)
+        return replace(solution, converged=False, trouble="it reached an unstable fixed point, whose response diverges")

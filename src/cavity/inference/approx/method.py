@@ -54,7 +54,8 @@ class Approx(Method):
         with within(seconds, self.max_memory):
             left = seconds - self._climb(ladder, problem, seconds)
             ladder.check(left)
-            ladder.clamp(left / 3, self.target)
+            # On wider factors the Gaussian gains little, and clamping has to make up for it.
+            ladder.clamp(left / 3, self.target / (1 if problem.factors.scopes.lengths.max() == 2 else 30))
             ladder.sample(left * 2 / 3, self.target)
         if ladder.best is None:
             raise TooLarge(f"Not even BP fits in {seconds:g} seconds and the memory allowed. Allow more.")

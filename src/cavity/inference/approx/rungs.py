@@ -11,10 +11,11 @@ import numpy as np
 
 from cavity.errors import TooLarge
 from cavity.inference.bethe import BP, BetheLR
-from cavity.inference.cavities.method import LCBP, LCBPLR, cavity_work, neighbourhoods
+from cavity.inference.cavities.method import LCBP, LCBPLR, cavity_work
 from cavity.inference.cvm import CVM, CVMLR
 from cavity.inference.problem import Method, Problem
 from cavity.inference.regions.choice import fitting, windows
+from cavity.inference.regions.sets import neighbourhoods
 from cavity.inference.regions.short_loops import short_loops
 from cavity.inference.spins import as_spins
 from cavity.model.factors import table_sizes
@@ -25,6 +26,7 @@ MAX_ENTRIES = 1024
 _LEAST_ON_LOOPS = 0.5
 _MOST_LOOPS_PER_VARIABLE = 5
 _MOST_OVERLAP = 30
+_MOST_FACTORS_FOR_CYCLES = 3.5
 _SET_UP = 3e-3
 
 
@@ -64,7 +66,10 @@ def region_rungs(problem: Problem, max_flops: float) -> Iterator[Rung]:
             return
         if on_loops or (scopes.lengths.max() > 2 and len(scopes.values) < _MOST_OVERLAP * problem.size):
             yield rung("loops", stack(loops, scopes.take(np.flatnonzero(scopes.lengths > 2))))
-        if on_loops:
+        if scopes.lengths.max() > 2 and len(scopes.values) < _MOST_FACTORS_FOR_CYCLES * problem.size:
+            cycles = fitting(short_loops(problem, through_all_factors=True), problem, MAX_ENTRIES)
+            yield rung("cycles", stack(cycles, scopes))
+        elif on_loops:
             large = fitting(every := windows(problem, loops), problem, MAX_ENTRIES)
             if large.rows >= 0.9 * every.rows:
                 yield rung("windows", large)
@@ -79,5 +84,5 @@ def cluster_rung(problem: Problem, smaller: int, larger: int) -> Rung:
 
 def cavity_rung(problem: Problem, eta: float) -> Rung:
     hub = np.bincount(problem.factors.scopes.values).max() > 64
-    work = np.inf if hub else cavity_work(problem, neighbourhoods(problem)[1])
+    work = np.inf if hub else cavity_work(problem, neighbourhoods(problem.factors.scopes, problem.size)[1])
     return Rung(LCBP(), LCBPLR(), 4 * _SET_UP + work * (7e-7 if as_spins(problem) else 2e-6) * (1 if eta > 0.95 else 4))

@@ -10,10 +10,10 @@ from cavity.inference.cavities.consistency import Consistency
 from cavity.inference.cavities.tables import Cavities
 from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.regions.choice import OnRegions
-from cavity.inference.regions.sets import unions
+from cavity.inference.regions.sets import neighbourhoods
 from cavity.model.checks import require_number
 from cavity.model.factors import table_sizes
-from cavity.numerics.arrays import Ragged, equal_rows, rows_on, stack, starts_of
+from cavity.numerics.arrays import Ragged, starts_of
 from cavity.numerics.memory import require_memory
 
 _ADVICE = "Use the method approx."
@@ -32,7 +32,7 @@ class LCBP(Method):
         require_number(self.max_work, "max_work", 1, 1e15)
 
     def solve(self, problem: Problem, run: Run) -> Solution:
-        blankets, neighbours = neighbourhoods(problem)
+        blankets, neighbours = neighbourhoods(problem.factors.scopes, problem.size)
         sizes = table_sizes(problem.cardinalities, neighbours)
         if (work := cavity_work(problem, neighbours)) > self.max_work:
             raise TooLarge(
@@ -81,13 +81,6 @@ class LCBPLR(LCBP):
         if not whole.converged or whole.eta is None:
             return super()._solvers(problem, run)
         return whole, [BetheLR(eta=whole.eta), BetheLR(eta=0.8 * whole.eta), BP()]
-
-
-def neighbourhoods(problem: Problem) -> tuple[Ragged, Ragged]:
-    """The variables that share a factor with each one, with and without itself."""
-    scopes = stack(equal_rows(np.arange(problem.size)), problem.factors.scopes)
-    blankets = unions(rows_on(scopes, problem.size), scopes, problem.size)
-    return blankets, blankets.where(blankets.values != blankets.owners())
 
 
 def cavity_work(problem: Problem, neighbours: Ragged) -> float:

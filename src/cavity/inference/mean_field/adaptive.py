@@ -1,6 +1,7 @@
 """The method `adaptive-tap`."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -12,6 +13,7 @@ from cavity.inference.spins import as_spins
 from cavity.model.variables import SPIN_STATES
 from cavity.numerics.arrays import Floats
 from cavity.numerics.fixed_point import Iteration
+from cavity.numerics.gaussian import SparseGaussian
 
 # A site's precision is 1 / variance, and the cavity's is found by subtracting it.
 _LEAST_VARIANCE = 1e-7
@@ -42,16 +44,16 @@ class AdaptiveTAP(Method):
                 break
         last = solver.last
         marginals = expit(2 * np.outer(last.cavity_fields, SPIN_STATES))
-
-        def covariances(variable: int) -> Floats:
-            response = solver.gaussian.factor(last.precision).solve(1.0 * (np.arange(size) == variable))
-            return np.kron(response, _SPIN_PRODUCTS) / 4
-
+        covariances = partial(_covariances, solver.gaussian, last.precision, size)
         pairs = _pair_tables(marginals[spins.edges[:, 0]], marginals[spins.edges[:, 1]], last.covariances[size:])
         log_z = last.log_z + spins.log_constant
         return Solution(
             self.name, marginals.ravel(), pairs, log_z, covariances, outcome.converged, iterations, outcome.change
         )
+
+
+def _covariances(gaussian: SparseGaussian, precision: Floats, size: int, variable: int) -> Floats:
+    return np.kron(gaussian.factor(precision).solve(1.0 * (np.arange(size) == variable)), _SPIN_PRODUCTS) / 4
 
 
 def _spin(field: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:

@@ -19,7 +19,7 @@ from cavity.model.factors import table_sizes
 from cavity.numerics.arrays import Ragged, rows_on, stack, starts_of
 from cavity.numerics.progress import report
 
-REGION_NAMES = ("bethe", "chessboard", "loops", "windows", "clusters")
+REGION_NAMES = ("bethe", "chessboard", "loops", "cycles", "windows", "clusters")
 RegionChoice = str | Iterable[Iterable[Hashable]]
 
 
@@ -32,8 +32,9 @@ class OnRegions(Method):
 
     "bethe": the factors.
     "loops": the triangles and chordless squares of the two-variable factors.
-    "chessboard": such loops that share no edge.
-    "windows": all such loops around each variable; 3 x 3 sites on a square lattice.
+    "cycles": the same, where any two variables of a wider factor count as linked too.
+    "chessboard": loops that share no edge.
+    "windows": all loops around each variable; 3 x 3 sites on a square lattice.
     "clusters": the buckets of an elimination order, split to fit `max_entries`.
     """
     max_entries: float = 1024
@@ -66,7 +67,7 @@ class OnRegions(Method):
             return kikuchi_regions(problem, _given(self.regions, problem, run))
         if self.regions == "clusters":
             return cluster_regions(problem, self.max_entries)
-        chosen = loops = fitting(short_loops(problem), problem, self.max_entries)
+        chosen = loops = fitting(short_loops(problem, self.regions == "cycles"), problem, self.max_entries)
         if self.regions == "chessboard":
             chosen = chessboard(problem, loops)
         elif self.regions == "windows":

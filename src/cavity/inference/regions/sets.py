@@ -7,7 +7,7 @@ from scipy import sparse
 
 from cavity.errors import TooLarge
 from cavity.inference.reduction.hosts import find_hosts, first_equal
-from cavity.numerics.arrays import Ints, Ragged
+from cavity.numerics.arrays import Ints, Ragged, equal_rows, rows_on, stack
 
 # Pairs of sets that meet in a variable. A lattice has about a hundred for each of its sites.
 _MOST_MEETINGS = 2e8
@@ -42,6 +42,13 @@ def containers(small: Ragged, large: Ragged, size: int) -> Ragged:
 def unions(groups: Ragged, sets: Ragged, size: int) -> Ragged:
     """For each group of row numbers, the union of those sets."""
     return as_sets(as_matrix(groups, sets.rows) @ as_matrix(sets, size))
+
+
+def neighbourhoods(scopes: Ragged, size: int) -> tuple[Ragged, Ragged]:
+    """The variables that share a scope with each one, with and without itself."""
+    scopes = stack(equal_rows(np.arange(size)), scopes)
+    blankets = unions(rows_on(scopes, size), scopes, size)
+    return blankets, blankets.where(blankets.values != blankets.owners())
 
 
 def intersections(first: Ragged, second: Ragged, size: int) -> Ragged:

@@ -1,12 +1,12 @@
-"""The triangles and chordless squares that the two-variable factors form."""
+"""The triangles and chordless squares among the variables."""
 
 import numpy as np
 
 from cavity.errors import TooLarge
 from cavity.inference.problem import Problem
 from cavity.inference.reduction.hosts import sort_rows
-from cavity.inference.regions.sets import TOO_TANGLED, containers
-from cavity.numerics.arrays import Flags, Ints, Ragged, equal_rows, group_by, row, rows_on
+from cavity.inference.regions.sets import TOO_TANGLED, containers, neighbourhoods
+from cavity.numerics.arrays import Flags, Ints, Ragged, equal_rows, row, rows_on
 from cavity.numerics.jit import kernel
 
 # A lattice in d dimensions has (d - 1) / 2 loops for each edge.
@@ -20,12 +20,10 @@ def edges_of(problem: Problem) -> Ragged:
     return scopes.take(np.flatnonzero(scopes.lengths == 2))
 
 
-def short_loops(problem: Problem) -> Ragged:
+def short_loops(problem: Problem, through_all_factors: bool = False) -> Ragged:
     """Each loop's variables, ascending."""
-    ends = edges_of(problem).values
-    neighbours = group_by(ends, problem.size)
-    neighbours = neighbours.holding(ends[neighbours.values ^ 1])
-    loops = np.empty((_LEAST_ROOM + _MOST_LOOPS_PER_EDGE * len(ends) // 2, 4), np.int64)
+    _, neighbours = neighbourhoods(problem.factors.scopes if through_all_factors else edges_of(problem), problem.size)
+    loops = np.empty((_LEAST_ROOM + _MOST_LOOPS_PER_EDGE * len(neighbours.values) // 2, 4), np.int64)
     count = _list_loops(neighbours, np.full((2, problem.size), -1), loops, int(_MOST_STEPS))
     if count < 0:
         raise TooLarge(TOO_TANGLED)

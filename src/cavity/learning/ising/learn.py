@@ -97,6 +97,8 @@ def _weighted(data: Observations, weights: Any) -> Observations:
 def _links(graph: Any, labels: Sequence[Hashable]) -> Flags:
     size = len(labels)
     links = np.full((size, size), graph is None)
+    if isinstance(graph, list) and size > 2 and [np.size(row) for row in graph] == [size] * size:
+        graph = np.array(graph)
     if sparse.issparse(graph) or getattr(graph, "shape", None) == (size, size):
         if graph.shape != links.shape:
             raise InputError(f"The graph's matrix must be {size} x {size}, not {graph.shape}.")
