@@ -12,6 +12,7 @@ BENCHMARKS = {
     "gibbs": "speed",
     "scaling": "speed",
     "cvm-scaling": "speed",
+    "risk": "speed",
     "suite": "accuracy",
     "fresh": "accuracy",
     "competition": "accuracy",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from cavity.errors import CavityError, Infeasible, InputError, NotConverged, TooLarge
 
 if TYPE_CHECKING:
-    from cavity import generators, methods
+    from cavity import epidemic, generators, methods
     from cavity.formats.alignments import read_alignment
     from cavity.formats.models import read, write
     from cavity.formats.results import write_result
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from cavity.plots.families import plot_contacts, plot_mutations
     from cavity.plots.marginals import plot_marginals
     from cavity.plots.networks import plot_fit
+    from cavity.plots.risks import plot_risk
 
 __all__ = [
     "CavityError",
@@ -49,6 +50,7 @@ __all__ = [
     "Result",
     "TooLarge",
     "compare",
+    "epidemic",
     "generators",
     "infer",
     "ising",
@@ -61,6 +63,7 @@ __all__ = [
     "plot_fit",
     "plot_marginals",
     "plot_mutations",
+    "plot_risk",
     "potts",
     "read",
     "read_alignment",
@@ -98,12 +101,13 @@ _NAMES_BY_MODULE = {
     "plots.comparison": ("plot_comparison",),
     "plots.families": ("plot_contacts", "plot_mutations"),
     "plots.marginals": ("plot_marginals",),
+    "plots.risks": ("plot_risk",),
     "plots.networks": ("plot_fit",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("generators", "methods"):
+    if name in ("epidemic", "generators", "methods"):
         return import_module(f"cavity.{name}")
     for module, names in _NAMES_BY_MODULE.items():
         if name in names:

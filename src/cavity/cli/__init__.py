@@ -5,12 +5,20 @@ from typing import Annotated
 
 import typer
 
-from cavity.cli import compare, contacts, infer, learn, mutations, sample
+from cavity.cli import compare, contacts, infer, learn, mutations, risk, sample
 from cavity.cli.terminal import warn
 from cavity.errors import CavityError, TooLarge
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (infer.infer, compare.compare, sample.sample, learn.learn, contacts.contacts, mutations.mutations):
+for command in (
+    infer.infer,
+    compare.compare,
+    sample.sample,
+    learn.learn,
+    contacts.contacts,
+    mutations.mutations,
+    risk.risk,
+):
     app.command()(command)
 
 

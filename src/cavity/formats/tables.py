@@ -4,7 +4,9 @@ import csv
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, SupportsInt
 
+import numpy as np
 import polars as pl
 
 from cavity.errors import InputError
@@ -13,6 +15,8 @@ from cavity.numerics.arrays import Floats
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_ABOVE_HEADER = 100
 _LINE = "line"
+Columns = Mapping[str, Sequence[str]]
+"""Each column, and the lower-case headings that it may have."""
 _THOUSANDS_OR_DECIMAL = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -22,11 +26,12 @@ class Table:
 
     cells: pl.DataFrame
     separator: str
+    unit: str = "Line"
 
-    def fault(self, row: int, complaint: str) -> InputError:
-        return InputError(f"Line {self.line(row)}: {complaint}")
+    def fault(self, row: SupportsInt, complaint: str) -> InputError:
+        return InputError(f"{self.unit} {self.line(row)}: {complaint}")
 
-    def line(self, row: int) -> int:
+    def line(self, row: SupportsInt) -> int:
         return int(self.cells[_LINE][int(row)])
 
     def text(self, column: str) -> pl.Series:
@@ -35,7 +40,7 @@ class Table:
 
     def numbers(self, column: str) -> Floats:
         """Finite numbers, with a decimal point or a decimal comma."""
-        text = self.text(column).str.replace("\N{MINUS SIGN}", "-", literal=True)
+        text = self.text(column).cast(pl.String).str.replace("\N{MINUS SIGN}", "-", literal=True)
         has_comma = text.str.contains(",", literal=True)
         if has_comma.any():
             if text.str.contains(".", literal=True).any():
@@ -54,13 +59,47 @@ class Table:
             raise self.fault(row, complaint.format(self.cells[column][row]))
 
 
-def parse_table(text: str, columns: Mapping[str, Sequence[str]]) -> Table:
-    """Find the header and the separator. `columns` maps each column to the lower-case headings that it may have.
+def table_of(source: Any, columns: Columns, optional: Columns) -> Table:
+    """From a pandas or Polars frame, or a mapping of columns. Numbers and dates keep their types."""
+    if not (isinstance(source, Mapping) or hasattr(source, "columns")):
+        raise InputError("A table is a file's path, a data frame, or a mapping from names to columns.")
+    names = list(source if isinstance(source, Mapping) else source.columns)
+    places = _places([str(name).strip().casefold() for name in names], columns, optional)
+    if places is None:
+        raise InputError(f"The table needs the columns {', '.join(columns)}.")
+    series = {name: _series(source[names[place]]) for name, place in places.items()}
+    if len(set(map(len, series.values()))) > 1:
+        raise InputError("The columns differ in length.")
+    return Table(pl.DataFrame(series).with_row_index(_LINE, 1), ",", "Row")
 
-    A table with no header must begin on the first line that is not a comment, with just those columns in order.
+
+def _series(column: Any) -> pl.Series:
+    if not isinstance(column, pl.Series):
+        values = np.asarray(column)
+        if values.ndim != 1:
+            raise InputError("Each column must be a list of values.")
+        if values.dtype.kind in "biufM":
+            column = pl.Series(
+                values.astype("datetime64[ms]") if values.dtype.kind == "M" else values, nan_to_null=True
+            )
+        else:
+            column = pl.Series([None if cell is None else str(cell) for cell in values.tolist()], dtype=pl.String)
+            column = column.replace(["nan", "<NA>", "NaT"], None)
+    is_text = not (column.dtype.is_numeric() or column.dtype.is_temporal())
+    return column.cast(pl.String).str.strip_chars().replace("", None) if is_text else column
+
+
+def parse_table(text: str, columns: Columns, optional: Columns | None = None) -> Table:
+    """Find the header and the separator.
+
+    Unless some columns are optional, the header may be missing. The table must then begin on the first line that is
+    not a comment, with just those columns in order.
     """
     top = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
-    skipped, separator, width, places = _find_header(top, columns) or _find_bare_rows(top, columns)
+    layout = _find_header(top, columns, optional or {}) or (None if optional else _find_bare_rows(top, columns))
+    if layout is None:
+        raise InputError(f"No header was found. The table needs the columns {', '.join(columns)}.")
+    skipped, separator, width, places = layout
     # One column more than the header has, to see rows that overflow.
     frame = _split_cells("".join(text.split("\n", skipped)[skipped:]), separator, width + 1)
     frame = frame.select(pl.all().str.strip_chars().replace("", None)).with_row_index(_LINE, skipped + 1)
@@ -125,21 +164,28 @@ def _cells(line: str, separator: str, trim: bool = True) -> list[str]:
     return cells
 
 
-def _find_header(top: list[str], columns: Mapping[str, Sequence[str]]) -> _Layout | None:
+def _places(headings: list[str], columns: Columns, optional: Columns) -> dict[str, int] | None:
+    found = {
+        name: [k for k, cell in enumerate(headings) if cell in known] for name, known in {**columns, **optional}.items()
+    }
+    if not all(found[name] for name in columns):
+        return None
+    for name, places in found.items():
+        if len(places) > 1:
+            raise InputError(f"More than one column could be {name}. Keep one.")
+    return {name: places[0] for name, places in found.items() if places}
+
+
+def _find_header(top: list[str], columns: Columns, optional: Columns) -> _Layout | None:
     for number, line in enumerate(top):
-        for separator in _SEPARATORS:
+        for separator in () if line.lstrip().startswith("# ") else _SEPARATORS:
             headings = [cell.casefold() for cell in _cells(line, separator)]
-            found = {name: [k for k, cell in enumerate(headings) if cell in known] for name, known in columns.items()}
-            if line.lstrip().startswith("# ") or not all(found.values()):
-                continue
-            for name, places in found.items():
-                if len(places) > 1:
-                    raise InputError(f"Line {number + 1}: more than one column could be {name}. Keep one.")
-            return number + 1, separator, len(headings), {name: places[0] for name, places in found.items()}
+            if places := _places(headings, columns, optional):
+                return number + 1, separator, len(headings), places
     return None
 
 
-def _find_bare_rows(top: list[str], columns: Mapping[str, Sequence[str]]) -> _Layout:
+def _find_bare_rows(top: list[str], columns: Columns) -> _Layout | None:
     rows = [(number, line) for number, line in enumerate(top) if line.strip() and not line.lstrip().startswith("#")]
     for number, line in rows[:1]:
         # The comma comes last, since it may be a decimal one.
@@ -148,4 +194,4 @@ def _find_bare_rows(top: list[str], columns: Mapping[str, Sequence[str]]) -> _La
             is_row = len(cells) == len(columns) and re.fullmatch(r"[-+.,\deE]*\d[-+.,\deE]*", cells[-1])
             if is_row and not any(cell.endswith(",") for cell in cells):
                 return number, separator, len(columns), {name: place for place, name in enumerate(columns)}
-    raise InputError(f"No header was found. The table needs the columns {', '.join(columns)}.")
+    return None

@@ -1,0 +1,184 @@
+"""Contacts and tests, from files, frames or mappings of columns."""
+
+import os
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cavity.errors import InputError, TooLarge
+from cavity.formats.files import about, extension, read_text
+from cavity.formats.tables import Columns, Table, parse_table, table_of
+from cavity.formats.times import DAY, Times, times_in
+from cavity.model.checks import one_of, require_count, require_number
+from cavity.model.tracing import RESULTS, Tracing
+from cavity.numerics.arrays import Floats, Ints
+from cavity.numerics.progress import report
+
+MOST_DAYS = 2000
+_TIMES = {"day": ("day", "date"), "time": ("time", "timestamp", "datetime", "seconds")}
+_PAIR = {"i": ("i", "source", "person1", "person_1", "id1"), "j": ("j", "target", "person2", "person_2", "id2")}
+_STRENGTHS = {
+    "weight": ("weight", "w"),
+    "duration": ("duration", "duration_s", "duration_seconds"),
+    "minutes": ("minutes", "duration_min", "duration_minutes"),
+}
+_TEST = {"person": ("person", "id", "i"), "result": ("result", "state", "outcome")}
+_SPELLINGS = dict(zip(RESULTS, range(5), strict=True)) | {"susceptible": 0, "infected": 1, "recovered": 2}
+_SPELLINGS |= dict.fromkeys(("pos", "+", "true", "detected"), 3) | dict.fromkeys(
+    ("neg", "-", "false", "not detected"), 4
+)
+_SOCIOPATTERNS_SECONDS = 20
+
+
+def read_tracing(
+    contacts: Any,
+    tests: Any = None,
+    *,
+    days: int | None = None,
+    step: float = 1.0,
+    saturation: float = 900.0,
+    contacts_format: str = "table",
+) -> Tracing:
+    """Each of the two is a CSV or Parquet file, a pandas or Polars frame, or a mapping of columns.
+
+    Args:
+        contacts: Columns i, j and a time, and perhaps weight, duration (seconds) or minutes. A row serves both ways.
+        tests: Columns person, a time, and result: positive or negative, or the certain S, I or R.
+        days: The last morning. None is the first that follows every contact and no test follows.
+        step: The length of a time step, in days.
+        saturation: A pair's d seconds together in one step get the weight 1 - exp(-d / saturation).
+        contacts_format: "sociopatterns" for a file of `seconds i j`, with a row for each 20 seconds.
+    """
+    require_number(step, "step", 1e-4, 365)
+    require_number(saturation, "saturation", 1e-3)
+    report("Reading the records")
+    with _reading(contacts, "contacts"):
+        is_list = one_of(contacts_format, ("table", "sociopatterns"), "format of contacts") == "sociopatterns"
+        met = _sociopatterns(contacts) if is_list else _table(contacts, _PAIR, _TIMES | _STRENGTHS)
+        met_at, (amounts, are_seconds) = times_in(met), _amounts(met)
+        firsts, seconds = _ids(met, "i"), _ids(met, "j")
+        if (alone := firsts == seconds).any():
+            raise met.fault(alone.arg_true()[0], "A person is in contact with themselves.")
+    with _reading(tests, "tests"):
+        taken = _table({"person": [], "day": [], "result": []} if tests is None else tests, _TEST, _TIMES)
+        taken_at, results, tested = times_in(taken), _results(taken), _ids(taken, "person")
+
+    people, numbers = _number(pl.concat([firsts, seconds, tested]))
+    start, contact_days, test_days = _bin(met_at, taken_at, step)
+    needed = int(max(contact_days.max(initial=-1) + 1, test_days.max(initial=0)))
+    require_count(
+        needed if days is None else days, f"days, for records that reach the morning of day {needed},", needed
+    )
+    if (days := needed if days is None else days) > MOST_DAYS:
+        raise TooLarge(
+            f"The records span {days:,} steps and the limit is {MOST_DAYS:,}. Check the dates, or use a longer step."
+        )
+    i, j, tested_numbers = np.split(numbers, [len(firsts), 2 * len(firsts)])
+    pairs, contact_days, amounts = _merge(i, j, met_at.seconds, contact_days, amounts)
+    weights = -np.expm1(-amounts / saturation) if are_seconds else amounts
+    return Tracing(
+        people, int(days), float(step), start, pairs, contact_days, weights, tested_numbers, test_days, results
+    )
+
+
+def _reading(source: Any, name: str) -> AbstractContextManager[None]:
+    return about(source if isinstance(source, str | os.PathLike) else f"The {name}")
+
+
+def _table(source: Any, required: Columns, optional: Columns) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        return table_of(source, required, optional)
+    if extension(source) not in (".parquet", ".pq"):
+        return parse_table(read_text(source), required, optional)
+    try:
+        return table_of(pl.read_parquet(Path(source).read_bytes()), required, optional)
+    except pl.exceptions.PolarsError:
+        raise InputError("This is not a whole Parquet file.") from None
+
+
+def _sociopatterns(path: Any) -> Table:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("The format sociopatterns is that of a file. Give its path.")
+    lines = pl.Series(read_text(path).split("\n")).str.extract_all(r"[^\s,;]+")
+    cells = pl.DataFrame({name: lines.list.get(k, null_on_oob=True) for k, name in enumerate(("time", "i", "j"))})
+    cells = cells.with_row_index("line", 1).filter(~pl.col("time").str.starts_with("#"))
+    return Table(cells.with_columns(duration=_SOCIOPATTERNS_SECONDS), " ")
+
+
+def _amounts(contacts: Table) -> tuple[Floats, bool]:
+    """Weights, or else seconds."""
+    columns = [name for name in _STRENGTHS if name in contacts.cells.columns]
+    if len(columns) > 1:
+        raise InputError(f"There are both {columns[0]} and {columns[1]}. Keep one.")
+    amounts = (
+        contacts.numbers(columns[0]) * (60 if columns == ["minutes"] else 1)
+        if columns
+        else np.ones(len(contacts.cells))
+    )
+    if (amounts < 0).any():
+        raise contacts.fault((amounts < 0).argmax(), f"The {columns[0]} is negative.")
+    return amounts, columns not in ([], ["weight"])
+
+
+def _results(tests: Table) -> Ints:
+    text = tests.text("result").cast(pl.String)
+    codes = text.str.to_lowercase().replace_strict(_SPELLINGS, default=None, return_dtype=pl.Int64)
+    if codes.null_count():
+        row = codes.is_null().arg_true()[0]
+        raise tests.fault(row, f"The result {text[row]!r} must be positive or negative, or the certain S, I or R.")
+    return codes.to_numpy()
+
+
+def _ids(table: Table, column: str) -> pl.Series:
+    """Spreadsheets write 3 as 3.0."""
+    return table.text(column).cast(pl.String).str.replace(r"^(\d+)\.0+$", "$1")
+
+
+def _number(ids: pl.Series) -> tuple[Sequence[Hashable], Ints]:
+    """Sorted, so that the order of the rows changes nothing. Ids stay text unless all are plain whole numbers."""
+    if not len(ids):
+        raise InputError("The records name nobody.")
+    distinct = ids.unique()
+    numbers = distinct.cast(pl.Int64, strict=False)
+    people = (numbers if numbers.cast(pl.String).equals(distinct) else distinct).sort()
+    return people.to_list(), ids.cast(pl.Enum(people.cast(pl.String))).to_physical().to_numpy().astype(np.int64)
+
+
+def _bin(contacts: Times, tests: Times, step: float) -> tuple[datetime | None, Ints, Ints]:
+    """Timestamps count from the midnight before the first contact, or before an earlier test."""
+    if len(tests.seconds) and len(contacts.seconds) and tests.kind not in ("days", contacts.kind):
+        raise InputError(
+            f"The contacts are timed in {contacts.kind} and the tests in {tests.kind}. Use the same, or day numbers."
+        )
+    stamped = [times for times in (contacts, tests) if times.kind != "days" and len(times.seconds)]
+    origin = min((times.seconds.min() // DAY * DAY for times in stamped), default=0.0)
+    start = datetime(1970, 1, 1) + timedelta(seconds=origin) if stamped and stamped[0].kind == "dates" else None
+    contact_days, test_days = (
+        np.floor(np.minimum((times.seconds - origin * (times.kind != "days")) / (DAY * step), 1e15) + 1e-9).astype(
+            np.int64
+        )
+        for times in (contacts, tests)
+    )
+    return start, contact_days, test_days
+
+
+def _merge(i: Ints, j: Ints, moments: Floats, days: Ints, amounts: Floats) -> tuple[Ints, Ints, Floats]:
+    """Rows for one moment in opposite directions are two reports of one contact. Other repeats within a day add up."""
+    rows = pl.DataFrame(
+        {
+            "i": np.minimum(i, j),
+            "j": np.maximum(i, j),
+            "day": days,
+            "at": moments,
+            "forth": amounts * (i < j),
+            "back": amounts * (i > j),
+        }
+    )
+    once = rows.group_by("i", "j", "day", "at").agg(amount=pl.max_horizontal(pl.sum("forth"), pl.sum("back")))
+    merged = once.group_by("i", "j", "day").agg(pl.sum("amount")).sort("i", "j", "day")
+    return merged.select("i", "j").to_numpy(order="c"), merged["day"].to_numpy(), merged["amount"].to_numpy()

@@ -1,0 +1,88 @@
+import pandas as pd
+import polars as pl
+import pytest
+
+import cavity
+from cavity.epidemic import read_tracing
+
+CONTACTS = "i,j,day\nal,bo,0\nbo,cy,13\n"
+TESTS = "person,day,result\nal,2,positive\ndi,14,S\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_texts(contacts, tests=TESTS, **options):
+        for name, text in (("c.csv", contacts), ("t.csv", tests)):
+            (tmp_path / name).write_bytes(text.encode())
+        return read_tracing(tmp_path / "c.csv", tmp_path / "t.csv", **options)
+
+    return read_texts
+
+
+def assert_usual(records):
+    assert (records.people, records.days) == (["al", "bo", "cy", "di"], 14)
+    assert (records.pairs.tolist(), records.contact_days.tolist()) == ([[0, 1], [1, 2]], [0, 13])
+    assert (records.tested.tolist(), records.test_days.tolist(), records.results.tolist()) == ([0, 3], [2, 14], [3, 0])
+    assert records.weights.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("contacts", "tests"),
+    [
+        (CONTACTS, TESTS),
+        ("Our office\n\nJ;I;Day\r\ncy;bo;13\r\n;;\r\nal;bo;0\r\nbo;al;0\r\n", TESTS.replace("positive", "POS")),
+        ("i,j,date\nal,bo,2024-02-20\nbo,cy,2024-03-04\n", "id,date,result\nal,22.02.2024,+\ndi,05.03.2024,s\n"),
+        ("i,j,date\nal,bo,20/02/2024\nbo,cy,04/03/2024\n", TESTS),
+        ("i,j,date\nal,bo,2/20/2024 11:30 PM\nbo,cy,3/4/2024 1:00 AM\n", TESTS),
+        ("i,j,time\nal,bo,2024-02-20T23:59:59+01:00\nbo,cy,2024-03-04T00:00:01.5Z\n", TESTS),
+        (f"i,j,time\nal,bo,{19_000 * 86_400 + 80_000}\nbo,cy,{19_013 * 86_400}\n", TESTS),
+    ],
+)
+def test_records_as_people_have_them(read, contacts, tests):
+    assert_usual(read(contacts, tests))
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_frames_and_parquet(frame, tmp_path):
+    contacts = {"i": ["al", "bo"], "j": ["bo", "cy"], "date": pd.to_datetime(["2024-02-20", "2024-03-04"]).to_numpy()}
+    tests = frame({"person": ["al", "di"], "day": [2, 14], "result": ["positive", "S"]})
+    assert_usual(read_tracing(frame(contacts), tests))
+    pl.DataFrame(contacts).write_parquet(tmp_path / "c.parquet")
+    assert_usual(read_tracing(tmp_path / "c.parquet", tests))
+
+
+def test_durations_add_up_and_saturate(read):
+    expected = [pytest.approx(0.632, abs=1e-3)]
+    assert read("i,j,time,minutes\n1,2,100,5\n2,1,100,5\n2.0,1,9000,10\n").weights.tolist() == expected
+    assert read("20 1 2 A B\n40\t2\t1\n\n", contacts_format="sociopatterns", saturation=40).weights.tolist() == expected
+
+
+def test_a_shorter_step_and_ids_with_zeros(read):
+    records = read("i,j,time\n007,7,50000\n", "person,day,result\n", step=0.25)
+    assert (records.people, records.contact_days.tolist(), records.days) == (["007", "7"], [2], 3)
+
+
+@pytest.mark.parametrize(
+    ("contacts", "tests", "complaint"),
+    [
+        ("i,j,date\nal,bo,01/02/2024\n", TESTS, "c.csv: Line 2: '01/02/2024' could be day/month"),
+        ("i,j,date\nal,bo,2024-02-01\nal,bo,2024-02-31\n", TESTS, "Line 3: '2024-02-31' is not a date"),
+        ("i,j,date\nal,bo,13/02/24\n", TESTS, "is not a date"),
+        ("i,j,day\nal,bo,1700000000\n", TESTS, "not a day"),
+        ("i,j,day\nal,al,1\n", TESTS, "themselves"),
+        ("i,j,day,weight\nal,bo,1,-1\n", TESTS, "negative"),
+        ("i,j\nal,bo\n", TESTS, "column of times"),
+        (CONTACTS, TESTS.replace("positive", "1"), "t.csv: Line 2: The result '1'"),
+        (CONTACTS, "person,date,result\nal,2024-02-20,S\n", "contacts are timed in days"),
+    ],
+)
+def test_faults_are_named(read, contacts, tests, complaint):
+    with pytest.raises(cavity.InputError, match=complaint):
+        read(contacts, tests)
+
+
+def test_limits_on_days(read):
+    with pytest.raises(cavity.InputError, match="morning of day 14"):
+        read(CONTACTS, days=10)
+    with pytest.raises(cavity.TooLarge, match="Check the dates"):
+        read("i,j,date\nal,bo,2024-02-20\nal,bo,2042-02-20\n")
