@@ -71,6 +71,7 @@ def test_a_shorter_step_and_ids_with_zeros(read):
         ("i,j,day\nal,bo,1700000000\n", TESTS, "not a day"),
         ("i,j,day\nal,al,1\n", TESTS, "themselves"),
         ("i,j,day,weight\nal,bo,1,-1\n", TESTS, "negative"),
+        (CONTACTS, TESTS.replace("al,", "Al,"), "'Al' and 'al' differ only in case"),
         ("i,j\nal,bo\n", TESTS, "column of times"),
         (CONTACTS, TESTS.replace("positive", "1"), "t.csv: Line 2: The result '1'"),
         (CONTACTS, "person,date,result\nal,2024-02-20,S\n", "contacts are timed in days"),

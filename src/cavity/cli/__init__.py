@@ -1,5 +1,6 @@
 """The command `cavity`. Each command imports the library only when it runs, so that --help is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -38,6 +39,9 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The terminal may not have every letter of a label.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="cavity")
     except CavityError as error:

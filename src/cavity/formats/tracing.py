@@ -135,8 +135,8 @@ def _results(tests: Table) -> Ints:
 
 
 def _ids(table: Table, column: str) -> pl.Series:
-    """Spreadsheets write 3 as 3.0."""
-    return table.text(column).cast(pl.String).str.replace(r"^(\d+)\.0+$", "$1")
+    """Spreadsheets write 3 as 3.0, and keyboards differ in how they write an accent."""
+    return table.text(column).cast(pl.String).str.normalize("NFKC").str.replace(r"^(\d+)\.0+$", "$1")
 
 
 def _number(ids: pl.Series) -> tuple[Sequence[Hashable], Ints]:
@@ -144,6 +144,9 @@ def _number(ids: pl.Series) -> tuple[Sequence[Hashable], Ints]:
     if not len(ids):
         raise InputError("The records name nobody.")
     distinct = ids.unique()
+    if (alike := distinct.str.to_lowercase().is_duplicated()).any():
+        first, second = sorted(distinct.filter(alike), key=lambda name: (name.lower(), name))[:2]
+        raise InputError(f"The ids {first!r} and {second!r} differ only in case. Spell one person alike, or two apart.")
     numbers = distinct.cast(pl.Int64, strict=False)
     people = (numbers if numbers.cast(pl.String).equals(distinct) else distinct).sort()
     return people.to_list(), ids.cast(pl.Enum(people.cast(pl.String))).to_physical().to_numpy().astype(np.int64)
