@@ -12,7 +12,7 @@ from cavity.epidemic.updates import update
 from cavity.errors import Infeasible
 from cavity.model.tracing import Tracing
 from cavity.numerics.arrays import Floats
-from cavity.numerics.fixed_point import Iteration, find_fixed_point
+from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point, try_in_turn
 from cavity.numerics.memory import require_memory
 
 _DAMPINGS = (0.0, 0.5, 0.85)
@@ -36,16 +36,13 @@ def propagate(records: Tracing, disease: Disease, tol: float, max_iterations: in
     def sweep(damping: float, state: Floats) -> tuple[Floats, float]:
         return state, update(network, rates, beliefs, rng.permutation(size), damping, scratch)
 
-    iterations = 0
-    for damping in _DAMPINGS:
-        plan = Iteration(
-            "Belief propagation", tol * (1 - damping), max_iterations - iterations, round(_PATIENCE / (1 - damping))
-        )
+    def attempt(damping: float, left: int) -> FixedPoint:
+        plan = Iteration("Belief propagation", tol * (1 - damping), left, round(_PATIENCE / (1 - damping)))
         outcome = find_fixed_point(partial(sweep, damping), beliefs.log_z, plan)
-        iterations += outcome.iterations
-        if outcome.converged or iterations == max_iterations or beliefs.log_z.min() == -np.inf:
-            break
-    _require_possible(records, beliefs.log_z, rates)
+        _require_possible(records, beliefs.log_z, rates)
+        return outcome
+
+    outcome = try_in_turn(attempt, _DAMPINGS, max_iterations)
 
     a, b = beliefs.theirs, beliefs.ours
     both = a * b[network.mirrors] + a[network.mirrors] * (a + b)
@@ -53,7 +50,7 @@ def propagate(records: Tracing, disease: Disease, tol: float, max_iterations: in
     susceptible = np.cumsum(beliefs.infections[:, :0:-1], axis=1)[:, ::-1]
     recovered = np.cumsum(beliefs.recoveries[:, :-1], axis=1)
     return Posterior(
-        records, "bp", outcome.converged, iterations, float(beliefs.log_z.sum() - pairs), susceptible, recovered
+        records, "bp", outcome.converged, outcome.iterations, float(beliefs.log_z.sum() - pairs), susceptible, recovered
     )
 
 

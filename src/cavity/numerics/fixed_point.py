@@ -1,9 +1,9 @@
 """The one fixed-point driver: damping, acceleration, step rejection, the stopping rule and progress."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from cavity.numerics.anderson import Anderson
 from cavity.numerics.arrays import Floats
 from cavity.numerics.progress import report
 
+Setting = TypeVar("Setting")
 Step = Callable[[Floats], tuple[Floats, float]]
 """Maps a state to its image and the size of the change, in the units that the tolerance is meant in."""
 
@@ -76,6 +77,17 @@ def find_fixed_point(step: Step, start: Floats, plan: Iteration) -> FixedPoint:
         accepted, halvings = state, 0
         state = mixer.propose(state, image) if mixer else image
     return FixedPoint(image, False, iteration, change)
+
+
+def try_in_turn(attempt: Callable[[Setting, int], FixedPoint], settings: Iterable[Setting], budget: int) -> FixedPoint:
+    """Call `attempt(setting, iterations left)` until one converges or the budget of iterations is spent."""
+    iterations = 0
+    for setting in settings:
+        outcome = attempt(setting, budget - iterations)
+        iterations += outcome.iterations
+        if outcome.converged or iterations >= budget:
+            break
+    return outcome._replace(iterations=iterations)
 
 
 def _attempt(step: Step, state: Floats) -> tuple[Floats, float]:

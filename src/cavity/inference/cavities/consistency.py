@@ -15,7 +15,7 @@ from cavity.inference.regions.projections import Projections, project
 from cavity.model.factors import table_sizes
 from cavity.numerics.arrays import Floats, Ints, Ragged, equal_rows, group_by, ranges, row, starts_of
 from cavity.numerics.elementary import exp, largest, log
-from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point
+from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point, try_in_turn
 from cavity.numerics.jit import inlined, kernel, returning_view
 
 
@@ -66,12 +66,11 @@ class Consistency:
         return projections.entries[ranges(projections.starts, log_q.lengths).values] + log_q.spread(starts[:-1])
 
     def solve(self, run: Run) -> FixedPoint:
-        plan = Iteration("Matching the cavities", run.tol, run.max_iterations, patience=100)
-        first = find_fixed_point(partial(self._step, 1.0), self._probabilities, plan)
-        if first.converged:
-            return first
-        second = find_fixed_point(partial(self._step, 0.5), self._probabilities, plan)
-        return second._replace(iterations=first.iterations + second.iterations)
+        def attempt(strength: float, left: int) -> FixedPoint:
+            plan = Iteration("Matching the cavities", run.tol, left, patience=100)
+            return find_fixed_point(partial(self._step, strength), self._probabilities, plan)
+
+        return try_in_turn(attempt, (1.0, 0.5), run.max_iterations)
 
     def _step(self, strength: float, probabilities: Floats) -> tuple[Floats, float]:
         return probabilities, _sweep(self._blankets, strength, probabilities)

@@ -12,7 +12,7 @@ from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.spins import as_spins
 from cavity.model.variables import SPIN_STATES
 from cavity.numerics.arrays import Floats
-from cavity.numerics.fixed_point import Iteration
+from cavity.numerics.fixed_point import FixedPoint, Iteration, try_in_turn
 from cavity.numerics.gaussian import SparseGaussian
 
 # A site's precision is 1 / variance, and the cavity's is found by subtracting it.
@@ -35,20 +35,25 @@ class AdaptiveTAP(Method):
             Quadratic(rows, columns, np.append(np.zeros(size), -spins.couplings), spins.fields), _spin
         )
         dominant = 1 + np.bincount(spins.edges.ravel(), np.repeat(abs(spins.couplings), 2), size)
-        iterations = 0
-        for damping, depth in ((0.3, 10), (0.8, 0)):
-            plan = Iteration(self.name, run.tol, run.max_iterations, 100, depth, damping)
-            outcome = solver.solve(np.zeros(size), dominant, plan)
-            iterations += outcome.iterations
-            if outcome.converged:
-                break
+
+        def attempt(strategy: tuple[int, float], left: int) -> FixedPoint:
+            return solver.solve(np.zeros(size), dominant, Iteration(self.name, run.tol, left, 100, *strategy))
+
+        outcome = try_in_turn(attempt, ((10, 0.3), (0, 0.8)), run.max_iterations)
         last = solver.last
         marginals = expit(2 * np.outer(last.cavity_fields, SPIN_STATES))
         covariances = partial(_covariances, solver.gaussian, last.precision, size)
         pairs = _pair_tables(marginals[spins.edges[:, 0]], marginals[spins.edges[:, 1]], last.covariances[size:])
         log_z = last.log_z + spins.log_constant
         return Solution(
-            self.name, marginals.ravel(), pairs, log_z, covariances, outcome.converged, iterations, outcome.change
+            self.name,
+            marginals.ravel(),
+            pairs,
+            log_z,
+            covariances,
+            outcome.converged,
+            outcome.iterations,
+            outcome.change,
         )
 
 

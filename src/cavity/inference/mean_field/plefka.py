@@ -21,7 +21,7 @@ from cavity.inference.regions.graph import bethe_regions, mean_log_weight
 from cavity.inference.regions.projections import Projections
 from cavity.numerics.arrays import Floats, Ints, Ragged, row
 from cavity.numerics.elementary import log, softmax
-from cavity.numerics.fixed_point import Iteration, find_fixed_point
+from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point, try_in_turn
 from cavity.numerics.jit import inlined, kernel
 
 
@@ -57,18 +57,18 @@ class MF(Method):
             marginals = state.copy()
             return marginals, _sweep(product, marginals)
 
-        marginals, iterations = self._start(problem, run), 0
-        for damping in (0.0, 0.5, 0.9):
-            plan = Iteration(self.name, run.tol, run.max_iterations - iterations, 200, damping=damping)
-            outcome = find_fixed_point(sweep, marginals, plan)
-            marginals, iterations = outcome.state, iterations + outcome.iterations
-            if outcome.converged or iterations == run.max_iterations:
-                break
+        def attempt(damping: float, left: int) -> FixedPoint:
+            outcome = find_fixed_point(sweep, marginals, Iteration(self.name, run.tol, left, 200, damping=damping))
+            marginals[:] = outcome.state
+            return outcome
+
+        marginals = self._start(problem, run).copy()
+        outcome = try_in_turn(attempt, (0.0, 0.5, 0.9), run.max_iterations)
         beliefs = np.empty_like(log_tables.values)
         log_z = _factor_terms(product, marginals, beliefs) + entr(marginals).sum() + marginals @ problem.fields.values
         covariances = LinearResponse(graph, marginals, beliefs)
         return Solution(
-            self.name, marginals, beliefs, log_z, covariances, outcome.converged, iterations, outcome.change
+            self.name, marginals, beliefs, log_z, covariances, outcome.converged, outcome.iterations, outcome.change
         )
 
     def _start(self, problem: Problem, run: Run) -> Floats:

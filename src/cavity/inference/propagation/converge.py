@@ -12,7 +12,7 @@ from cavity.inference.propagation.spins import SpinMessages
 from cavity.inference.propagation.tables import TableMessages
 from cavity.inference.regions.graph import RegionGraph
 from cavity.numerics.arrays import Floats, Ragged
-from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point
+from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point, try_in_turn
 
 # A warm start must be able to revive a state that the earlier result had ruled out.
 _LEAST_START = 1e-12
@@ -56,16 +56,14 @@ def converge(messages: Messages, run: Run, damping: float | None = None) -> Fixe
         change = messages.sweep()
         return messages.state(), change
 
-    iterations, patience = 0, _PATIENCE if damping is None else run.max_iterations
-    for kept, depth in messages.strategies() if damping is None else [(damping, 0)]:
-        plan = Iteration("Message passing", run.tol, run.max_iterations - iterations, patience, depth, kept)
-        if kept or depth:
-            outcome = find_fixed_point(sweep, messages.state(), plan)
-            if not outcome.converged:
-                messages.load(outcome.state)
-        else:
-            outcome = find_fixed_point(sweep_in_place, _IN_PLACE, plan)
-        iterations += outcome.iterations
-        if outcome.converged or iterations == run.max_iterations:
-            break
-    return outcome._replace(iterations=iterations)
+    def attempt(strategy: tuple[float, int], left: int) -> FixedPoint:
+        kept, depth = strategy
+        plan = Iteration("Message passing", run.tol, left, _PATIENCE if damping is None else left, depth, kept)
+        if not (kept or depth):
+            return find_fixed_point(sweep_in_place, _IN_PLACE, plan)
+        outcome = find_fixed_point(sweep, messages.state(), plan)
+        if not outcome.converged:
+            messages.load(outcome.state)
+        return outcome
+
+    return try_in_turn(attempt, messages.strategies() if damping is None else [(damping, 0)], run.max_iterations)

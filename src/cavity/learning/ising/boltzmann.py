@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cavity.errors import InputError, NotConverged, TooLarge
+from cavity.errors import NotConverged, TooLarge
 from cavity.inference.bethe import BetheLR
 from cavity.inference.exact.method import Exact
 from cavity.inference.infer import infer
@@ -32,10 +32,8 @@ def is_quickly_exact(task: Task) -> bool:
 
 
 def boltzmann(task: Task, settings: Settings, start: Estimate | None = None) -> Estimate:
-    if not (settings.l1 or settings.l2 or settings.pseudocount) and (unseen := task.unseen_pairs(task.moments)):
-        raise InputError(
-            f"The pairs {unseen} lack one of their joint states, so their coupling is infinite. Set l2 above 0."
-        )
+    if not (settings.l1 or settings.l2 or settings.pseudocount):
+        task.require_seen(task.moments, "Set l2 above 0.")
     likelihood, how = Likelihood(task, settings), settings.expectations
     if how == "auto":
         how = "exact" if is_quickly_exact(task) else "sampled"

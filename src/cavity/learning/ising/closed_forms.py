@@ -9,7 +9,7 @@ from scipy import linalg
 from cavity.errors import InputError, NotConverged
 from cavity.learning.ising.task import Estimate, Settings, Task
 from cavity.numerics.arrays import Flags, Floats
-from cavity.numerics.fixed_point import Iteration, StepRejected, find_fixed_point
+from cavity.numerics.fixed_point import FixedPoint, Iteration, StepRejected, find_fixed_point, try_in_turn
 
 _OTHERWISE = "Use a larger pseudocount, or the method pseudolikelihood."
 
@@ -48,10 +48,7 @@ class _Terms:
     @cached_property
     def pairs(self) -> tuple[Floats, Floats]:
         """Each pair's coupling on its own (5.28), and the sum of the fields that a spin has in its pairs (5.29)."""
-        if unseen := self._task.unseen_pairs(self._moments):
-            raise InputError(
-                f"The pairs {unseen} lack one of their joint states, so their coupling is infinite. {_OTHERWISE}"
-            )
+        self._task.require_seen(self._moments, _OTHERWISE)
         up_up, up_down, down_down = (
             np.log(np.where(self.links, self._moments.pair_probabilities(*states), 1.0))
             for states in ((1, 1), (1, -1), (-1, -1))
@@ -98,10 +95,12 @@ def _completion(correlation: Floats, links: Flags) -> Floats:
             on_pattern
         ].max()
 
-    for damping in (0.0, 0.8):
-        plan = Iteration("Completing the covariance", 1e-12, 2000, 100, 10, damping)
-        if find_fixed_point(step, np.eye(len(links))[on_pattern], plan).converged:
-            return precision
+    def attempt(damping: float, left: int) -> FixedPoint:
+        plan = Iteration("Completing the covariance", 1e-12, left, 100, 10, damping)
+        return find_fixed_point(step, np.eye(len(links))[on_pattern], plan)
+
+    if try_in_turn(attempt, (0.0, 0.8), 4000).converged:
+        return precision
     raise NotConverged(f"No Gaussian on this graph was found to have these correlations. {_OTHERWISE}")
 
 

@@ -94,10 +94,8 @@ def pseudolikelihood(
         raise InputError(
             "Pseudolikelihood needs the samples themselves. From moments, use boltzmann or sessak-monasson."
         )
-    if not (settings.l1 or settings.l2) and (unseen := task.unseen_pairs(task.moments)):
-        raise InputError(
-            f"The pairs {unseen} lack one of their joint states, so their coupling is infinite. Set l2 above 0."
-        )
+    if not (settings.l1 or settings.l2):
+        task.require_seen(task.moments, "Set l2 above 0.")
     moments = task.moments.softened(1 / (1 + task.rows))
     rows, size, links = rows or Rows(task.source, moments.means), len(task.links), task.links
     free, shape = links | np.eye(size, dtype=np.bool_), (1, size * size) if settings.joint else (size, size)

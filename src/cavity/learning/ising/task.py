@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cavity.errors import InputError
 from cavity.model.observations import Moments, Observations
 from cavity.numerics.arrays import Flags, Floats
 
@@ -38,10 +39,11 @@ class Task:
         listed = ", ".join(f"({labels[i]!r}, {labels[j]!r})" for i, j in pairs[:_MOST_NAMED].tolist())
         return listed + (f" and {len(pairs) - _MOST_NAMED:,} more" if len(pairs) > _MOST_NAMED else "")
 
-    def unseen_pairs(self, moments: Moments) -> str:
-        """Those that lack one of their four joint states, so that their unpenalised coupling is infinite."""
+    def require_seen(self, moments: Moments, advice: str) -> None:
+        """Refuse pairs that lack one of their four joint states, for a method with no penalty."""
         tables = (moments.pair_probabilities(*states) for states in ((1, 1), (1, -1), (-1, -1)))
-        return self.named_pairs(np.logical_or.reduce([table < 1e-14 for table in tables]))
+        if pairs := self.named_pairs(np.logical_or.reduce([table < 1e-14 for table in tables])):
+            raise InputError(f"The pairs {pairs} lack a joint state, so their coupling is infinite. {advice}")
 
 
 class Settings(NamedTuple):
