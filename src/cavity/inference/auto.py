@@ -17,7 +17,7 @@ _ENTRIES_PER_SECOND = 2.0**26
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Approx):
-    """Exact if that takes seconds and fits. Otherwise `approx`, which may then also use clusters of any size."""
+    """Exact if that takes seconds and fits. Otherwise `approx`, which may then also use larger clusters."""
 
     name = "auto"
     finds_contradictions = True
