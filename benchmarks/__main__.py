@@ -19,6 +19,10 @@ def main():
         "--seeds", type=int, nargs=2, default=[1000, 1200], help="the range of the calibration's models"
     )
     parser.add_argument("--ccmpred", metavar="CCMPRED", help="the path of CCMpred's program")
+    parser.add_argument("--sib", metavar="FOLDER", help="the folder with sib.py and its compiled module")
+    parser.add_argument(
+        "--openabm", nargs=3, metavar="PATH", help="OpenABM's program, and its files of parameters and households"
+    )
     options = parser.parse_args()
     for unknown in set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {unknown}")

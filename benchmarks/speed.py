@@ -8,7 +8,7 @@ import numpy as np
 import cavity
 from benchmarks import peers
 from benchmarks.timing import peak_gigabytes, print_ratio, side_by_side, timed
-from cavity import epidemic, generators
+from cavity import generators
 
 SPIN = np.array([-1.0, 1.0])
 
@@ -104,15 +104,3 @@ def _scaling(method, sides):
 
 def _solve(J, h, method):
     return cavity.infer(cavity.ising(J, h), method, tol=1e-7).iterations
-
-
-def risk(_):
-    """People meet twelve strangers a day for 21 days. A sweep's time is that of six sweeps less that of one."""
-    for size in (2000, 20_000):
-        rng = np.random.default_rng(0)
-        i = rng.integers(size, size=21 * 6 * size)
-        contacts = {"i": i, "j": (i + rng.integers(1, size, len(i))) % size, "day": np.repeat(np.arange(21), 6 * size)}
-        tests = {"person": np.arange(0, size, 100), "day": [20] * (size // 100), "result": ["positive"] * (size // 100)}
-        records = epidemic.read_tracing(contacts, tests)
-        one, six = (timed(partial(epidemic.risk, records, strict=False, max_iterations=k))[0] for k in (1, 6))
-        print(f"risk, {size:,} people: {1e9 * (six - one) / 10 / len(records.weights):.0f} ns a directed contact")

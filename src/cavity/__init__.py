@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from cavity.model.pairwise import ising, potts
     from cavity.model.result import Mode, Result
     from cavity.plots.comparison import plot_comparison
+    from cavity.plots.epidemics import plot_simulation
     from cavity.plots.families import plot_contacts, plot_mutations
     from cavity.plots.marginals import plot_marginals
     from cavity.plots.networks import plot_fit
@@ -64,6 +65,7 @@ __all__ = [
     "plot_marginals",
     "plot_mutations",
     "plot_risk",
+    "plot_simulation",
     "potts",
     "read",
     "read_alignment",
@@ -99,6 +101,7 @@ _NAMES_BY_MODULE = {
     "model.pairwise": ("ising", "potts"),
     "model.result": ("Mode", "Result"),
     "plots.comparison": ("plot_comparison",),
+    "plots.epidemics": ("plot_simulation",),
     "plots.families": ("plot_contacts", "plot_mutations"),
     "plots.marginals": ("plot_marginals",),
     "plots.risks": ("plot_risk",),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cavity.cli import compare, contacts, infer, learn, mutations, risk, sample
+from cavity.cli import compare, contacts, infer, learn, mutations, risk, sample, simulate, track
 from cavity.cli.terminal import warn
 from cavity.errors import CavityError, TooLarge
 
@@ -19,6 +19,8 @@ for command in (
     contacts.contacts,
     mutations.mutations,
     risk.risk,
+    track.track,
+    simulate.simulate,
 ):
     app.command()(command)
 

@@ -28,3 +28,7 @@ PottsMethod = Annotated[str, Option(help="auto, mf, loop-corrected or pseudolike
 Focus = Annotated[str | None, Option(metavar="NAME", help="Keep this sequence's columns, and use its residue numbers.")]
 Alphabet = Annotated[str, Option(help="auto, protein or rna.")]
 Identity = Annotated[float, Option(help="Sequences this alike share one unit of weight.")]
+
+Disease = Annotated[Path | None, Option(metavar="FILE", help="The disease's curves and error rates, in TOML.")]
+RiskTolerance = Annotated[float, Option(help="Stop when a sweep moves no probability by more than this.")]
+RiskStrict = Annotated[bool, Option(help="Fail rather than report an iterate that has not converged.")]

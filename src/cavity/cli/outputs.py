@@ -24,10 +24,10 @@ class Outputs:
     ) -> None:
         self._formatters, self._plot = {path: formatter_for(path) for path in paths or ()}, plot
         self._picture_format = picture_format(plot) if plot else ""
-        sources = [path for path in inputs if path and path.exists()]
+        sources = [path for path in inputs if path]
         for path in filter(None, [*self._formatters, plot]):
             require_writable(path)
-            if path.exists() and any(map(path.samefile, sources)):
+            if any(_is_same(path, source) for source in sources):
                 raise InputError(f"{path}: that is an input of this command. Give the output another name.")
 
     def write(self, *outcome: Any, draw: Callable[[], "Figure"] | None = None) -> None:
@@ -35,3 +35,7 @@ class Outputs:
         if self._plot and draw:
             files[self._plot] = render(draw(), self._picture_format)
         write_files(files)
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    return path.samefile(other) if path.exists() and other.exists() else path.resolve() == other.resolve()

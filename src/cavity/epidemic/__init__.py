@@ -5,6 +5,28 @@ from cavity.epidemic.mean_field import MeanField
 from cavity.epidemic.outbreaks import Outbreak, outbreak
 from cavity.epidemic.posterior import Posterior
 from cavity.epidemic.risks import fit_transmission, risk
+from cavity.epidemic.simulation.parameters import Parameters
+from cavity.epidemic.simulation.rankers import Briefing, Day, Ranker
+from cavity.epidemic.simulation.run import simulate
+from cavity.epidemic.simulation.scenario import Scenario, Simulation
+from cavity.epidemic.tracker import Tracker
 from cavity.formats.tracing import read_tracing
 
-__all__ = ["Disease", "MeanField", "Outbreak", "Posterior", "fit_transmission", "outbreak", "read_tracing", "risk"]
+__all__ = [
+    "Briefing",
+    "Day",
+    "Disease",
+    "MeanField",
+    "Outbreak",
+    "Parameters",
+    "Posterior",
+    "Ranker",
+    "Scenario",
+    "Simulation",
+    "Tracker",
+    "fit_transmission",
+    "outbreak",
+    "read_tracing",
+    "risk",
+    "simulate",
+]

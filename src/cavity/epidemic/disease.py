@@ -1,14 +1,14 @@
 """How a disease spreads, ends and shows in tests."""
 
-import tomllib
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from cavity.errors import InputError
-from cavity.formats.files import PathLike, about, read_text
+from cavity.formats.files import PathLike, about
+from cavity.formats.settings import read_settings
 from cavity.model.checks import as_finite, require_number
 from cavity.model.tracing import Tracing
 from cavity.numerics.arrays import Floats
@@ -29,7 +29,7 @@ def _gamma_survival(mean: float, sd: float) -> Floats:
 
 
 class Rates(NamedTuple):
-    """A disease on the time steps of some records. The curves reach past the last step."""
+    """A disease on the time steps of some records. The curves reach past the last step, even for an old infection."""
 
     infectivity: Floats
     survival: Floats
@@ -71,13 +71,7 @@ class Disease:
     def read(cls, path: PathLike) -> "Disease":
         """From TOML. A curve is a list, or a Gamma distribution's {mean, sd} and, for infectivity, its scale."""
         with about(path):
-            try:
-                settings: dict[str, Any] = tomllib.loads(read_text(path))
-            except tomllib.TOMLDecodeError as error:
-                raise InputError(f"This is not TOML: {error}.") from None
-            names = [each.name for each in fields(cls)]
-            for unknown in settings.keys() - names:
-                raise InputError(f"A disease has no {unknown!r}. It has {', '.join(names)}.")
+            settings = read_settings(path, [each.name for each in fields(cls)])
             for name, curve, keys in (
                 ("infectivity", _gamma_density, {"mean", "sd", "scale"}),
                 ("survival", _gamma_survival, {"mean", "sd"}),
@@ -100,18 +94,26 @@ class Disease:
         positive = np.array([self.false_positive, 1 - self.false_negative, self.false_positive])
         return np.vstack([np.eye(3), positive, 1 - positive])
 
-    def rates_for(self, records: Tracing) -> Rates:
-        days = records.step * np.arange(records.days + 3)
+    def rates(self, people: int, days: int, step: float = 1.0) -> Rates:
+        moments = step * np.arange(days + 3 + len(self.survival))
         infectivity, survival = (
-            np.interp(days, np.arange(len(curve) + 1), np.append(curve, 0))
+            np.interp(moments, np.arange(len(curve) + 1), np.append(curve, 0))
             for curve in (self.infectivity, self.survival)
         )
         infectivity[0] = 0.0
-        if len(records.weights) and (chance := infectivity.max() * records.weights.max()) > 1 + _ROUNDING:
+        seed = 1 / max(people, 2) if self.seed_probability is None else self.seed_probability
+        outside = 1 - (1 - self.outside_probability) ** step
+        return Rates(infectivity, np.minimum.accumulate(survival), float(seed), float(outside))
+
+    def rates_for(self, records: Tracing) -> Rates:
+        rates = self.rates(len(records.people), records.days, records.step)
+        self.require_probabilities(rates, records)
+        return rates
+
+    @staticmethod
+    def require_probabilities(rates: Rates, records: Tracing) -> None:
+        if (chance := rates.infectivity.max() * records.weights.max(initial=0)) > 1 + _ROUNDING:
             raise InputError(
                 f"{records.describe(int(records.weights.argmax()))} has the weight {records.weights.max():g}, so "
                 f"it would transmit with probability {chance:.3g}. Scale the weights down, or give durations."
             )
-        seed = 1 / max(len(records.people), 2) if self.seed_probability is None else self.seed_probability
-        outside = 1 - (1 - self.outside_probability) ** records.step
-        return Rates(infectivity, np.minimum.accumulate(survival), float(seed), float(outside))

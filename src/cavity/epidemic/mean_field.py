@@ -1,13 +1,18 @@
 """The mean-field heuristic of appendix D."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cavity.epidemic.posterior import Posterior
+from cavity.epidemic.exposure import exposure
+from cavity.epidemic.posterior import Posterior, period_of
 from cavity.model.checks import require_number
-from cavity.model.tracing import RESULTS, Tracing
-from cavity.numerics.arrays import group_by
+from cavity.model.tracing import Tracing
+from cavity.numerics.arrays import Floats, Ints, group_by
+
+# What each of RESULTS is taken for.
+_STATES = np.array([0, 1, 2, 1, 0])
 
 
 @dataclass(frozen=True)
@@ -27,30 +32,37 @@ class MeanField:
         require_number(self.delay, "delay", 0)
 
     def solve(self, records: Tracing) -> Posterior:
-        """(D.3) from an all-susceptible start, under the conditions (D.4)."""
-        size, days, names = len(records.people), records.days, np.array(RESULTS)[records.results]
-        recovery, delay = 1 - (1 - self.recovery) ** records.step, round(self.delay / records.step)
-        is_positive = np.isin(names, ("i", "positive"))
+        size, by_day = len(records.people), group_by(records.contact_days, records.days)
+        contacts = [(records.pairs[met], records.weights[met]) for met in map(by_day.row, range(records.days))]
+        tests = records.tested, records.test_days, _STATES[records.results]
+        susceptible, recovered = np.empty((2, size, records.days + 1))
+        for day, state in enumerate(self.mornings(size, contacts, *tests, records.step)):
+            susceptible[:, day], recovered[:, day] = state[0], state[2]
+        return Posterior(records.people, period_of(records), "mf", True, 1, None, susceptible, recovered)
+
+    def mornings(
+        self, size: int, contacts: Sequence[tuple[Ints, Floats]], tested: Ints, days: Ints, found: Ints, step: float = 1
+    ) -> Iterator[Floats]:
+        """P(S), P(I) and P(R) in one array that is reused: (D.3) from an all-susceptible start, under (D.4).
+
+        `contacts` has each day's pairs and weights, and the tests `found` 0, 1 or 2 for S, I or R.
+        """
+        recovery, delay = 1 - (1 - self.recovery) ** step, round(self.delay / step)
         # A negative test says S only if nothing earlier says otherwise.
-        first_sign = np.full(size, days + 1)
-        np.minimum.at(
-            first_sign, records.tested[is_positive | (names == "r")], records.test_days[is_positive | (names == "r")]
-        )
-        is_clear = np.isin(names, ("s", "negative")) & (records.test_days < first_sign[records.tested])
-        by_day, state = group_by(records.contact_days, days + 1), np.tile([[1.0], [0], [0]], size)
-        susceptible, recovered = np.empty((2, size, days + 1))
-        for day in range(days + 1):
-            ahead = records.test_days - day
+        first_sign = np.full(size, len(contacts) + 1)
+        np.minimum.at(first_sign, tested[found > 0], days[found > 0])
+        is_clear, state = (found == 0) & (days < first_sign[tested]), np.tile([[1.0], [0], [0]], size)
+        for day in range(len(contacts) + 1):
+            ahead = days - day
             conditions = (
-                (is_positive & (ahead >= 0) & (ahead <= delay), 1),
+                ((found == 1) & (ahead >= 0) & (ahead <= delay), 1),
                 (is_clear & (ahead >= 0), 0),
-                ((names == "r") & (ahead <= 0), 2),
+                ((found == 2) & (ahead <= 0), 2),
             )
             for holds, compartment in conditions:
-                state[:, records.tested[holds]] = np.eye(3)[:, [compartment]]
-            susceptible[:, day], recovered[:, day] = state[0], state[2]
-            pairs, chances = records.pairs[by_day.row(day)], self.transmission * records.weights[by_day.row(day)]
-            pressure = np.bincount(pairs.ravel(), (chances[:, None] * state[1][pairs[:, ::-1]]).ravel(), size)
-            infections, recoveries = state[0] * np.minimum(pressure, 1), recovery * state[1]
-            state += [-infections, infections - recoveries, recoveries]
-        return Posterior(records, "mf", True, 1, None, susceptible, recovered)
+                state[:, tested[holds]] = np.eye(3)[:, [compartment]]
+            yield state
+            if day < len(contacts):
+                infections = state[0] * np.minimum(self.transmission * exposure(*contacts[day], state[1]), 1)
+                recoveries = recovery * state[1]
+                state += [-infections, infections - recoveries, recoveries]

@@ -1,61 +1,52 @@
-"""The update for pairs who meet just once, as most do. Their G is 1 + a, plus lam (b - 1) while we are infectious."""
+"""Pairs who meet just once, as most do. Their G is 1 + a once we have recovered, and a + lam b + 1 - lam before."""
 
-from cavity.epidemic.state import LEAST_WEIGHT, Meetings, Scratch
+from cavity.epidemic.state import LEAST_WEIGHT, Meetings, Tables
 from cavity.numerics.jit import inlined
-
-_MOST_LOAD = 100.0
-
-
-@inlined
-def clear(meetings: Meetings) -> None:
-    meetings.ratios[:] = 1.0
-    meetings.recovered[:], meetings.infected[:], meetings.loads[:] = 1.0, 0.0, 0.0
+from cavity.numerics.lanes import WIDTH, counting, filled, load, store, total
 
 
 @inlined
-def gather(meetings: Meetings, day: int, weight: float, a: float, b: float, most_chance: float) -> bool:
-    """Multiply in one message, unless that might leave the range of floats. Returns whether it did."""
-    load = meetings.loads[day] + a + most_chance * (b + 2.0)
-    if most_chance > 0.5 or load > _MOST_LOAD:
-        return False
-    meetings.loads[day] = load
-    meetings.recovered[day] *= 1.0 + a
-    meetings.infected[day] += a * (1.0 + meetings.infected[day])
-    ratios, infectivity, slope = meetings.ratios[day], meetings.infectivity[day], weight * (b - 1.0) / (1.0 + a)
-    for row in range(day + 1):
-        ratios[row] *= 1.0 + slope * infectivity[row]
-    return True
+def gather(tables: Tables, meetings: Meetings, line: int, weight: float, a: float, b: float) -> None:
+    meetings.infected[0, line] += a * (1.0 + meetings.infected[0, line])
+    scale = 1.0 / (1.0 + a)
+    for first in range(0, line, WIDTH):
+        chance = min(weight * load(tables.infectivity, line, first), 1.0)
+        ratio = max(a + chance * b + (1.0 - chance), LEAST_WEIGHT) * scale
+        store(meetings.ratios, line, first, load(meetings.ratios, line, first) * ratio)
 
 
 @inlined
-def summarise(scratch: Scratch) -> None:
-    """Take from a person's belief what all their single meetings need."""
-    meetings, end = scratch.meetings, scratch.table.shape[1]
-    later = scratch.table[end - 1, 0]
-    for day in range(end - 3, -1, -1):
-        recovered = total = caused = 0.0
-        for row in range(day + 1):
-            meetings.infectious[day, row] = scratch.sums[1, row, day + 1]
-            recovered += scratch.sums[0, row, day + 1]
-        for column in range(day + 1, end):
-            total += scratch.table[day + 1, column]
-            caused += scratch.table[day + 1, column] * scratch.infected[day + 1, column]
-        totals = meetings.totals[day]
-        totals[0], totals[1], totals[2], totals[3] = recovered, later, total, caused
-        later += scratch.sums[0, day + 1, end]
+def fold(tables: Tables, meetings: Meetings) -> None:
+    """Multiply what has been gathered into the tables, and forget it."""
+    lines, places = tables.spared.shape
+    later = 1.0
+    for place in range(places - 1, -1, -1):
+        tables.spare[0, place] = later
+        later *= 1.0 + meetings.infected[0, place]
+    for first in range(0, places, WIDTH):
+        product, share = load(tables.spare, 0, first), load(meetings.infected, 0, first)
+        store(meetings.infected, 0, first, 0.0)
+        for line in range(first, lines):
+            product *= load(meetings.ratios, line, first)
+            store(meetings.ratios, line, first, 1.0)
+            spared, infected = load(tables.spared, line, first), load(tables.infected, line, first)
+            store(tables.infected, line, first, product * (infected + share * (infected + spared)))
+            store(tables.spared, line, first, product * spared)
 
 
 @inlined
 def reply(
-    meetings: Meetings, day: int, weight: float, a: float, b: float, outside: float
+    tables: Tables, meetings: Meetings, line: int, weight: float, a: float, b: float
 ) -> tuple[float, float, float]:
     """The weights of our firing, of theirs, and of neither."""
-    infectious, infectivity, totals = meetings.infectious[day], meetings.infectivity[day], meetings.totals[day]
-    fired, unfired = 0.0, totals[0] / (1.0 + a)
-    for row in range(day + 1):
-        chance = min(weight * infectivity[row], 1.0)
-        cavity = infectious[row] / max(a + chance * b + (1.0 - chance), LEAST_WEIGHT)
+    fired = unfired = filled(0.0)
+    for first in range(0, line, WIDTH):
+        chance = min(weight * load(tables.infectivity, line, first), 1.0)
+        infectious = load(meetings.infectious, line, first) * (counting(first) < line)
+        cavity = infectious / max(a + chance * b + (1.0 - chance), LEAST_WEIGHT)
         fired += cavity * chance
         unfired += cavity * (1.0 - chance)
-    by_others = max(totals[3] - a * totals[2], 0.0) / (1.0 + a)
-    return fired, unfired + by_others + totals[2], unfired + by_others + outside * totals[2] + totals[1]
+    totals = meetings.totals
+    recovered, later, spared, infected = totals[0, line], totals[1, line], totals[2, line], totals[3, line]
+    silent = total(unfired) + (recovered + max(infected - a * spared, 0.0)) / (1.0 + a)
+    return total(fired), silent + spared, silent + tables.otherwise[0, line] * spared + later

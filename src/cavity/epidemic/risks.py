@@ -3,13 +3,18 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from cavity.epidemic.disease import Disease
 from cavity.epidemic.mean_field import MeanField
-from cavity.epidemic.posterior import Posterior
-from cavity.epidemic.propagation import propagate
-from cavity.errors import InputError, NotConverged
+from cavity.epidemic.network import Contacts, empty_network, extended
+from cavity.epidemic.past import prior
+from cavity.epidemic.posterior import Posterior, period_of
+from cavity.epidemic.propagation import Propagation
+from cavity.epidemic.window import Tests, Window
+from cavity.errors import InputError
 from cavity.formats.tracing import read_tracing
-from cavity.model.checks import one_of, require_count, require_number
+from cavity.model.checks import one_of
 from cavity.model.tracing import Tracing
 from cavity.numerics.progress import Listener, reporting_to
 
@@ -55,22 +60,25 @@ def risk(
     >>> posterior.people, posterior.state(12)[:, 1].round(1).tolist()
     (['ann', 'bob', 'cy'], [0.8, 0.5, 0.3])
     """
-    require_number(tol, "tol", 1e-15, 0.1)
-    require_count(max_iterations, "max_iterations", 1)
     if not isinstance(method, MeanField) and one_of(method, ("bp", "mf"), "method") == "mf":
         method = MeanField()
     with reporting_to(progress):
         records = records_of(contacts, tests, days)
         if isinstance(method, MeanField):
             return method.solve(records)
-        posterior = propagate(records, disease_of(disease), tol, max_iterations)
-    if strict and not posterior.converged:
-        raise NotConverged(
-            f"Belief propagation did not converge in {posterior.iterations:,} sweeps. Try a larger tol or the "
-            "method mf, or pass strict=False (--no-strict) for the last iterate.",
-            posterior,
-        )
-    return posterior
+        return propagation_for(records, disease_of(disease)).solve(period_of(records), tol, strict, max_iterations)
+
+
+def propagation_for(records: Tracing, disease: Disease) -> Propagation:
+    rates, contacts = disease.rates_for(records), Contacts(records.pairs, records.contact_days, records.weights)
+    network = extended(empty_network(np.float64), len(records.people), contacts)
+    return Propagation(
+        Window(0, records.days, network, tests_in(records, disease), prior(rates)), rates, records.people
+    )
+
+
+def tests_in(records: Tracing, disease: Disease) -> Tests:
+    return Tests(records.tested, records.test_days, disease.likelihoods[records.results])
 
 
 def fit_transmission(

@@ -22,7 +22,7 @@ def format_risk_json(posterior: Posterior, scale: float | None = None) -> str:
     record = {
         name: getattr(posterior, name) for name in ("method", "converged", "iterations", "log_likelihood", "days")
     }
-    start = posterior.records.start
+    start = posterior.period.start
     record |= {
         "start": start and start.isoformat(),
         "transmission_scale": scale,

@@ -1,6 +1,7 @@
 """What belief propagation keeps for everyone, and what it works in for one person.
 
-In a table, row t + 1 is for the day of infection t, and column g + 1 for the last infectious day g.
+A table has the line g + 1 for the last infectious day g, and along it the place t + 1 for the day of infection t.
+A contact on day s belongs to line s + 1, the first in which the person is still infectious then.
 """
 
 from typing import NamedTuple
@@ -8,76 +9,102 @@ from typing import NamedTuple
 import numpy as np
 
 from cavity.epidemic.disease import Rates
-from cavity.numerics.arrays import Floats
+from cavity.epidemic.past import Start
+from cavity.numerics.arrays import Flags, Floats, Offsets, Ragged
+from cavity.numerics.lanes import WIDTH, aligned, padded
 
 LEAST_WEIGHT = 1e-100
 """Dividing by this floor undoes multiplying by it exactly, which a zero would not allow."""
 
 
+class Evidence(NamedTuple):
+    start: Start
+    test_days: Ragged
+    """A row for each person."""
+    log_likelihoods: Floats
+    """Of each test in that order, for S, I and R."""
+
+
 class Beliefs(NamedTuple):
-    theirs: Floats
-    """a, for each contact of the receiver."""
-    ours: Floats
-    """b."""
     infections: Floats
     """P(t) for each person, and last that of never."""
     recoveries: Floats
     """P(g)."""
     log_z: Floats
+    stale: Flags
+    """Whose messages have moved since their last update."""
+
+
+class Sending(NamedTuple):
+    mirrors: Offsets
+    damping: float
+    least_move: float
+    """A message makes its receiver stale if it could move their belief by more than this."""
+
+
+class Tables(NamedTuple):
+    log_prior: Floats
+    infectivity: Floats
+    """On the day of each line."""
+    otherwise: Floats
+    """One line, with the weight of being infected by no neighbour: the outside probability, or 1 for a seed."""
+    log_scale: Floats
+    """Of the next two."""
+    spared: Floats
+    """prod G: the neighbours' weight if none of them fires on day t."""
+    infected: Floats
+    """prod (G + a(t)) - prod G: their weight if some do."""
+    spare: Floats
 
 
 class Meetings(NamedTuple):
-    """For the neighbours who are met just once. Each array has a row or an entry for each day."""
+    """For the neighbours who are met just once."""
 
-    infectivity: Floats
-    """For each t."""
     ratios: Floats
-    """Their product of G when we are infectious that day, over that when we have recovered, for each t."""
-    recovered: Floats
-    """Their product of G when we have recovered."""
+    """A table: their product of G when we are infectious on that line's day, over that when we have recovered."""
     infected: Floats
-    """Their D."""
-    loads: Floats
-    """A bound on the logs of those products."""
+    """One line, with prod (1 + a(t)) - 1."""
     infectious: Floats
-    """The belief in being infectious that day, for each t."""
+    """A table: the belief in being infectious on that line's day."""
     totals: Floats
-    """The beliefs in having recovered and in a later infection; and for infection that day, the sums of `table` and
-    of `table` times D."""
+    """Four lines, for the day t of each place: the beliefs in having recovered before it and in a later infection,
+    and the sums over g of `spared` and `infected`."""
+
+
+class Link(NamedTuple):
+    """For a neighbour who is met more than once."""
+
+    by_line: Floats
+    """The weight, a, b, and 1 plus the sum of the later a. Between contacts the first three are 0."""
+    steps: Floats
+    """Lanes for each line: the cavity belief, and the chances of our firing then and of not having fired."""
+    sums: Floats
+    """Lanes for each line: the weights of our firing then, and of theirs."""
 
 
 class Scratch(NamedTuple):
-    log_prior: Floats
-    """Of each (t, g), and in the last row's first cell of never being infected."""
-    table: Floats
-    ratios: Floats
-    """Of prod G between each g and the one before, as far as they are not yet in `table` as logs."""
-    infected: Floats
-    """D."""
-    steps: Floats
-    """G for a link and a t, after 0, 1, ... of its later contacts."""
-    sums: Floats
-    """The belief summed over the g below each column, and from each column on."""
-    message: Floats
+    tables: Tables
     meetings: Meetings
+    link: Link
+    outbox: Floats
+    """The new messages of all the person's contacts, and the old ones."""
 
 
-def scratch_for(rates: Rates, days: int) -> Scratch:
-    size = days + 2
-    table, ratios, infected, met_ratios, infectious = np.empty((5, size, size))
-    steps, recovered, met_infected, loads = np.empty((4, size))
-    infectivity = rates.infectivity[np.maximum(np.arange(size)[:, None] + 1 - np.arange(size), 0)]
-    meetings = Meetings(infectivity, met_ratios, recovered, met_infected, loads, infectious, np.empty((size, 4)))
-    sums, message = np.empty((2, size, size + 1)), np.empty((3, size))
-    return Scratch(_log_prior(rates, days), table, ratios, infected, steps, sums, message, meetings)
-
-
-def _log_prior(rates: Rates, days: int) -> Floats:
-    """The chance of escaping outside infection until t, times that of the last infectious day g."""
-    lasts = np.arange(days + 2) - np.arange(days + 2)[:, None]
-    survival = rates.survival[np.maximum(lasts, 0)]
-    prior = np.where(lasts >= 0, survival - rates.survival[np.maximum(lasts, 0) + 1], 0.0)
-    prior[:, -1], prior[-1] = survival[:, -1], np.arange(days + 2) == 0
-    escapes = np.append(rates.seed, (1 - rates.seed) * (1 - rates.outside) ** np.arange(days + 1))
+def scratch_for(rates: Rates, days: int, most_contacts: int) -> Scratch:
+    lines, places = days + 2, padded(days + 2)
+    log_prior, infectivity, log_scale, spared, infected, spare, ratios, infectious = aligned(8, lines, places)
+    lasts = np.arange(lines)[:, None] - np.arange(places)
+    infectivity[:], ratios[:] = rates.infectivity[lasts.clip(0)], 1.0
+    otherwise = np.where(np.arange(places) == 0, 1.0, rates.outside)[None]
+    # The seeds' line is each person's own. The others' is the escape from outside infection, and the recovery.
+    survival = rates.survival[lasts.clip(0)]
+    prior = np.where(np.arange(lines)[:, None] <= days, survival - rates.survival[lasts.clip(0) + 1], survival)
+    prior *= (lasts >= 0) * (np.arange(places) <= days) * (1 - rates.outside) ** (np.arange(places) - 1).clip(0)
     with np.errstate(divide="ignore"):
-        return np.log(prior) + np.log(escapes)[:, None]
+        log_prior[:] = np.log(prior)
+    return Scratch(
+        Tables(log_prior, infectivity, otherwise, log_scale, spared, infected, spare),
+        Meetings(ratios, aligned(1, places), infectious, aligned(4, places)),
+        Link(aligned(4, places), aligned(lines, 3 * WIDTH), aligned(lines, 2 * WIDTH)),
+        np.empty((2, 2 * most_contacts)),
+    )

@@ -7,220 +7,219 @@ With lam(s) our chance to transmit and u(s) that of not having fired before s, a
 
     G = sum_{s > t} u(s) [a(s) + lam(s) b(s)] + u(end)
 
-and the belief is W prod G (D + 1 - keep), where W is the prior times the tests, D = prod (1 + a(t) / G) - 1 is for
-being infected by some neighbour, and 1 - keep is for outside infection, or 1 for a seed. G changes with g only on
-contact days, so a pair costs its contacts times the days, and the table of (t, g) is built once for all neighbours.
+and the belief is W [prod (G + a(t)) - prod G + (1 - keep) prod G], where W is the prior times the tests, and 1 - keep
+is for outside infection, or 1 for a seed. The difference is built up a factor at a time, so nothing cancels.
 """
 
 import numpy as np
 
-from cavity.epidemic import meetings
-from cavity.epidemic.disease import Rates
+from cavity.epidemic import links, meetings
 from cavity.epidemic.network import Network
-from cavity.epidemic.state import LEAST_WEIGHT, Beliefs, Scratch
+from cavity.epidemic.state import LEAST_WEIGHT, Beliefs, Evidence, Scratch, Sending, Tables
 from cavity.numerics.arrays import Floats, Ints
 from cavity.numerics.elementary import exp, largest, log
 from cavity.numerics.jit import inlined, kernel
+from cavity.numerics.lanes import WIDTH, filled, load, store, total
 
-# Messages are scaled by the weight of neither firing, which may be zero.
-_LEAST_NEITHER = 1e-40
-_SAFE_RANGE = 1e120
-
-
-@inlined
-def _weigh_link(network: Network, rates: Rates, beliefs: Beliefs, first: int, stop: int, t: int, steps: Floats) -> int:
-    """Fill `steps`, and return the link's first contact after day t."""
-    while first < stop and network.days[first] <= t:
-        first += 1
-    tail = 1.0
-    for k in range(stop - 1, first - 1, -1):
-        steps[k - first + 1] = tail
-        tail += beliefs.theirs[k]
-    steps[0], fired, unfired = tail, 0.0, 1.0
-    for k in range(first, stop):
-        chance = min(network.weights[k] * rates.infectivity[network.days[k] - t], 1.0)
-        fired += unfired * (beliefs.theirs[k] + chance * beliefs.ours[k])
-        unfired *= 1.0 - chance
-        steps[k - first + 1] = max(fired + unfired * steps[k - first + 1], LEAST_WEIGHT)
-    return first
+# Messages are scaled by the weight of neither firing, which may be zero. This keeps them within float32.
+_LEAST_NEITHER = 1e-38
+# One more neighbour can take the products from here to 1e+-200 at most.
+_MOST_SPAN = 1e60
 
 
 @inlined
-def _segment(network: Network, later: int, stop: int, step: int, t: int, end: int) -> tuple[int, int]:
-    """The columns in which just `step` of the contacts from `later` on are infectious."""
-    return network.days[later + step - 1] + 1 if step else t + 1, network.days[
-        later + step
-    ] + 1 if later + step < stop else end
-
-
-@inlined
-def _multiply(scratch: Scratch, row: int, column: int, ratio: float) -> None:
-    product = scratch.ratios[row, column] * ratio
-    if not 1 / _SAFE_RANGE < product < _SAFE_RANGE:
-        scratch.table[row, column] += log(product)
-        product = 1.0
-    scratch.ratios[row, column] = product
+def _begin(evidence: Evidence, person: int, tables: Tables) -> float:
+    """Put log W in `log_scale`, and return it for never being infected."""
+    (lines, places), start = tables.log_prior.shape, evidence.start
+    own, log_scale = min(person, len(start.log_weights) - 1), tables.log_scale
+    susceptible = start.log_weights[own, lines]
+    for line in range(lines):
+        for first in range(0, places, WIDTH):
+            store(log_scale, line, first, load(tables.log_prior, line, first) + susceptible)
+            store(tables.spared, line, first, 1.0)
+            store(tables.infected, line, first, 0.0)
+    for line in range(lines):
+        log_scale[line, 0], tables.infectivity[line, 0] = start.log_weights[own, line], start.infectivity[own, line]
+    never = susceptible + (log(1.0 - tables.otherwise[0, 1]) * (lines - 2) if lines > 2 else 0.0)
+    for test in range(evidence.test_days.starts[person], evidence.test_days.starts[person + 1]):
+        day, logs = evidence.test_days.values[test], evidence.log_likelihoods[test]
+        never += logs[0]
+        for line in range(lines):
+            for place in range(line + 1):
+                log_scale[line, place] += logs[0 if day < place else 1 if day < line else 2]
+    return never
 
 
 @kernel
-def _gather(network: Network, rates: Rates, beliefs: Beliefs, person: int, scratch: Scratch) -> None:
-    """Leave log prod G in `table`, and D in `infected`."""
-    rows, end = len(scratch.table) - 1, scratch.table.shape[1]
-    for row in range(rows + 1):
-        for column in range(end):
-            scratch.table[row, column], scratch.ratios[row, column], scratch.infected[row, column] = 0.0, 1.0, 0.0
-    met, peak = scratch.meetings, largest(rates.infectivity)
-    meetings.clear(met)
+def _rescale(scratch: Scratch) -> None:
+    """Move the size of the belief into `log_scale`."""
+    tables = scratch.tables
+    meetings.fold(tables, scratch.meetings)
+    for first in range(0, tables.spare.shape[1], WIDTH):
+        otherwise = max(load(tables.otherwise, 0, first), LEAST_WEIGHT)
+        for line in range(len(tables.spare)):
+            spared, infected = load(tables.spared, line, first), load(tables.infected, line, first)
+            size = infected + otherwise * spared
+            store(tables.spare, line, first, size)
+            store(tables.spared, line, first, spared * (1.0 / size))
+            store(tables.infected, line, first, infected * (1.0 / size))
+    log_scale, sizes = tables.log_scale.flat, tables.spare.flat
+    for cell in range(tables.spare.size):
+        log_scale[cell] += log(sizes[cell])
+
+
+@kernel
+def _gather(network: Network, person: int, peak: float, scratch: Scratch) -> None:
+    """Multiply in all neighbours. `most` and `least` bound their products since the last rescaling."""
+    most = least = 1.0
     for link in range(network.first_links[person], network.first_links[person + 1]):
         first, stop = network.first_contacts[link], network.first_contacts[link + 1]
-        day, weight = network.days[first], network.weights[first]
-        if stop == first + 1 and meetings.gather(
-            met, day, weight, beliefs.theirs[first], beliefs.ours[first], weight * peak
-        ):
-            continue
-        for t in range(-1, network.days[stop - 1] + 1):
-            later = _weigh_link(network, rates, beliefs, first, stop, t, scratch.steps)
-            _multiply(scratch, t + 1, t + 1, scratch.steps[0])
-            for k in range(later, stop):
-                _multiply(scratch, t + 1, network.days[k] + 1, scratch.steps[k - later + 1] / scratch.steps[k - later])
-            for step in range(stop - later + 1 if later > first and network.days[later - 1] == t else 0):
-                share, infected = beliefs.theirs[later - 1] / scratch.steps[step], scratch.infected[t + 1]
-                for column in range(*_segment(network, later, stop, step, t, end)):
-                    infected[column] = min(infected[column] + share * (1.0 + infected[column]), 1e200)
-    for day in range(rows - 1):
-        for row in range(day + 1):
-            _multiply(scratch, row, row, met.recovered[day])
-            _multiply(scratch, row, day + 1, met.ratios[day, row])
-        for column in range(day + 1, end):
-            scratch.infected[day + 1, column] += met.infected[day] * (1.0 + scratch.infected[day + 1, column])
-    for row in range(rows):
-        total = 0.0
-        for column in range(row, end):
-            total += scratch.table[row, column] + log(scratch.ratios[row, column])
-            scratch.table[row, column] = total
+        highest = lowest = 1.0
+        if stop == first + 1:
+            weight, a, b = network.weights[first], network.messages[first, 0], network.messages[first, 1]
+            meetings.gather(scratch.tables, scratch.meetings, network.days[first] + 1, weight, a, b)
+            highest, lowest = 1.0 + a + peak * weight * b, 1.0 - peak * weight
+        else:
+            links.gather(scratch.tables, scratch.link, links.unpack(network, first, stop, scratch.link))
+            for k in range(first, stop):
+                highest += network.messages[k, 0] + peak * network.weights[k] * network.messages[k, 1]
+                lowest *= max(1.0 - peak * network.weights[k], 0.0)
+        most, least = most * highest, least * lowest
+        if most > _MOST_SPAN * least:
+            _rescale(scratch)
+            most = least = 1.0
+    _rescale(scratch)
 
 
 @kernel
-def _believe(network: Network, rates: Rates, beliefs: Beliefs, person: int, scratch: Scratch) -> float:
-    """Leave W prod G / Z in `table` and store the person's beliefs. Returns their largest change."""
-    table, rows, end = scratch.table, len(scratch.table) - 1, scratch.table.shape[1]
-    for test in range(network.test_days.starts[person], network.test_days.starts[person + 1]):
-        day, likelihoods = network.test_days.values[test], network.likelihoods[test]
-        logs = log(likelihoods[0]), log(likelihoods[1]), log(likelihoods[2])
-        table[rows, 0] += logs[0]
-        for row in range(rows):
-            for column in range(row, end):
-                table[row, column] += logs[0] if day < row else logs[1] if day < column else logs[2]
-    top = table[rows, 0] + scratch.log_prior[rows, 0]
-    for row in range(rows):
-        for column in range(row, end):
-            cause = scratch.infected[row, column] + (rates.outside if row else 1.0)
-            top = max(top, table[row, column] + scratch.log_prior[row, column] + log(cause))
-    if top == -np.inf:
-        beliefs.log_z[person] = top
-        return np.nan
+def _believe(beliefs: Beliefs, person: int, log_never: float, scratch: Scratch) -> float:
+    """Store the person's beliefs, and leave what the replies need. Returns the largest change."""
+    tables, totals, (lines, places) = scratch.tables, scratch.meetings.totals, scratch.tables.spare.shape
+    tops = filled(log_never)
+    for first in range(0, places, WIDTH):
+        for line in range(first, lines):
+            tops = max(tops, load(tables.log_scale, line, first))
+    store(tables.spare, 0, 0, tops)
+    top, scales = largest(tables.spare[0, :WIDTH]), tables.log_scale.flat
+    for cell in range(lines * places):
+        scales[cell] = exp(scales[cell] - top)
 
-    total = table[rows, 0] = exp(table[rows, 0] + scratch.log_prior[rows, 0] - top)
-    for row in range(rows):
-        below, onward, otherwise = scratch.sums[0, row], scratch.sums[1, row], rates.outside if row else 1.0
-        below[row] = onward[end] = 0.0
-        for column in range(row, end):
-            table[row, column] = exp(min(table[row, column] + scratch.log_prior[row, column] - top, 400.0))
-            onward[column] = table[row, column] * (scratch.infected[row, column] + otherwise)
-            below[column + 1] = below[column] + onward[column]
-        total += below[end]
-    beliefs.log_z[person] = top + log(total)
+    for line in range(lines):
+        store(tables.spare, line, 0, 0.0)
+    for first in range(0, places, WIDTH):
+        onward, all_spared, all_infected = filled(0.0), filled(0.0), filled(0.0)
+        for line in range(lines - 1, first - 1, -1):
+            scale = load(tables.log_scale, line, first)
+            spared, infected = scale * load(tables.spared, line, first), scale * load(tables.infected, line, first)
+            belief = infected + load(tables.otherwise, 0, first) * spared
+            onward, all_spared, all_infected = onward + belief, all_spared + spared, all_infected + infected
+            store(tables.spared, line, first, spared)
+            store(tables.infected, line, first, infected)
+            store(scratch.meetings.infectious, line, first, onward)
+            store(tables.spare, line, 0, load(tables.spare, line, 0) + belief)
+        store(totals, 1, first, onward)
+        store(totals, 2, first, all_spared)
+        store(totals, 3, first, all_infected)
 
-    change, infections, recoveries = 0.0, beliefs.infections[person], beliefs.recoveries[person]
-    recoveries[:] = 0.0
-    for row in range(rows + 1):
-        probability = (scratch.sums[0, row, end] if row < rows else table[rows, 0]) / total
-        change, infections[row] = max(change, abs(probability - infections[row])), probability
-        for column in range(end - 1, row - 1 if row < rows else end, -1):
-            recoveries[column] += scratch.sums[1, row, column] / total
-            scratch.sums[1, row, column] += scratch.sums[1, row, column + 1]
-    return change
-
-
-@kernel
-def _reply(network: Network, rates: Rates, beliefs: Beliefs, link: int, scratch: Scratch) -> float:
-    """The person's belief without this neighbour, summed by who fires when. Returns the weight of neither."""
-    first, stop = network.first_contacts[link], network.first_contacts[link + 1]
-    rows, end, steps = len(scratch.table) - 1, scratch.table.shape[1], scratch.steps
-    we_fire, they_fire, cavity = scratch.message[0], scratch.message[1], scratch.message[2]
-    for k in range(stop - first):
-        we_fire[k] = they_fire[k] = 0.0
-    neither = scratch.table[rows, 0]
-    for row in range(network.days[stop - 1] + 2, rows):
-        neither += scratch.sums[0, row, end]
-    for t in range(-1, network.days[stop - 1] + 1):
-        later = _weigh_link(network, rates, beliefs, first, stop, t, steps)
-        count, meet = stop - later, later > first and network.days[later - 1] == t
-        for step in range(count + 1):
-            low, high = _segment(network, later, stop, step, t, end)
-            if not meet and (step == 0 or step == count):
-                cavity[step] = (scratch.sums[1, t + 1, low] if step else scratch.sums[0, t + 1, high]) / steps[step]
-                continue
-            share, total, any_cause = beliefs.theirs[later - 1] / steps[step] if meet else 0.0, 0.0, 0.0
-            for column in range(low, high):
-                others = max(scratch.infected[t + 1, column] - share, 0.0) / (1.0 + share)
-                total += scratch.table[t + 1, column] * (others + (rates.outside if t >= 0 else 1.0))
-                any_cause += scratch.table[t + 1, column] * (others + 1.0)
-            cavity[step] = total / steps[step]
-            if meet:
-                they_fire[later - 1 - first] += any_cause / steps[step]
-
-        # From here `steps` holds the weight of staying infectious through each contact.
-        infectious = 0.0
-        for step in range(count, 0, -1):
-            infectious += cavity[step]
-            steps[step] = infectious
-        recovered, unfired = cavity[0], 1.0
-        for step in range(1, count + 1):
-            k = later + step - 1
-            chance = min(network.weights[k] * rates.infectivity[network.days[k] - t], 1.0)
-            we_fire[k - first] += steps[step] * unfired * chance
-            unfired *= 1.0 - chance
-            they_fire[k - first] += recovered + steps[step] * unfired
-            recovered += cavity[step] * unfired
-        neither += recovered
-    return neither
+    totals[1, lines - 1] = exp(log_never - top)
+    z = totals[1, :lines].sum()
+    beliefs.log_z[person] = top + log(z) if z > 0 else -np.inf
+    change = recovered = later = 0.0
+    for line in range(lines):
+        place, ending = lines - 1 - line, total(load(tables.spare, line, 0))
+        probability = totals[1, place] / z
+        change = max(change, abs(probability - beliefs.infections[person, place]))
+        beliefs.infections[person, place], beliefs.recoveries[person, line] = probability, ending / z
+        totals[0, line], recovered = recovered, recovered + ending
+        totals[1, place], later = later, later + totals[1, place]
+    return change if z > 0 else np.nan
 
 
 @kernel
-def _send(network: Network, rates: Rates, beliefs: Beliefs, person: int, damping: float, scratch: Scratch) -> None:
-    we_fire, they_fire = scratch.message[0], scratch.message[1]
-    meetings.summarise(scratch)
+def _reply(network: Network, person: int, scratch: Scratch) -> None:
+    """Fill the outbox."""
+    tables, outbox, size = scratch.tables, scratch.outbox[0], np.uint64(0)
     for link in range(network.first_links[person], network.first_links[person + 1]):
         first, stop = network.first_contacts[link], network.first_contacts[link + 1]
         if stop == first + 1:
-            day, weight, a, b = network.days[first], network.weights[first], beliefs.theirs[first], beliefs.ours[first]
-            we_fire[0], they_fire[0], neither = meetings.reply(scratch.meetings, day, weight, a, b, rates.outside)
-        else:
-            neither = _reply(network, rates, beliefs, link, scratch)
+            weight, a, b = network.weights[first], network.messages[first, 0], network.messages[first, 1]
+            ours, theirs, neither = meetings.reply(tables, scratch.meetings, network.days[first] + 1, weight, a, b)
+            scale = 1.0 / max(neither, _LEAST_NEITHER * (ours + theirs), 1e-300)
+            outbox[size], outbox[size + np.uint64(1)] = ours * scale, theirs * scale
+            size += np.uint64(2)
+            continue
+        places, message = links.unpack(network, first, stop, scratch.link), outbox[size:]
+        # The reply covers whole lanes. Infections after those, and never, are the same with or without this neighbour.
+        covered = min(-(-places // WIDTH) * WIDTH, len(tables.spare) - 1)
+        neither = max(links.reply(tables, scratch.link, places) + scratch.meetings.totals[1, covered - 1], 1e-300)
         for k in range(stop - first):
-            neither = max(neither, _LEAST_NEITHER * (we_fire[k] + they_fire[k]), 1e-300)
-        for k in range(stop - first):
-            mirror = network.mirrors[first + k]
-            beliefs.theirs[mirror] = _damped(beliefs.theirs[mirror], we_fire[k] / neither, damping)
-            beliefs.ours[mirror] = _damped(beliefs.ours[mirror], they_fire[k] / neither, damping)
+            ours, theirs = links.replied(tables, scratch.link, network.days[first + k] + 1)
+            message[2 * k], message[2 * k + 1] = ours, theirs
+            neither = max(neither, _LEAST_NEITHER * (ours + theirs))
+        for k in range(np.uint64(2) * (stop - first)):
+            message[k] *= 1.0 / neither
+        size += np.uint64(2) * (stop - first)
 
 
 @inlined
-def _damped(old: float, new: float, damping: float) -> float:
+def _damp(new: Floats, old: Floats, damping: float) -> None:
     """In logs, since messages span many orders of magnitude."""
-    return exp(damping * log(old) + (1 - damping) * log(new)) if damping and old > 0 and new > 0 else new
+    for k in range(len(new)):
+        new[k] = new[k] * exp(damping * log(old[k] / new[k])) if min(old[k], new[k]) > 1e-250 else new[k]
 
 
 @kernel
-def update(network: Network, rates: Rates, beliefs: Beliefs, people: Ints, damping: float, scratch: Scratch) -> float:
-    """Returns the largest change in a belief, or NaN at a person whose tests are impossible."""
-    change = 0.0
+def _send(network: Network, beliefs: Beliefs, person: int, sending: Sending, outbox: Floats) -> None:
+    link, stop = network.first_links[person], network.first_contacts[network.first_links[person + 1]]
+    first, messages = network.first_contacts[link], network.messages
+    mirrors, received = sending.mirrors[first:stop], messages[first:stop]
+    new, old = outbox[0, : 2 * len(mirrors)], outbox[1]
+    # A loop of its own, so that the cache misses overlap.
+    for k in range(len(mirrors)):
+        old[2 * k], old[2 * k + 1] = messages[mirrors[k], 0], messages[mirrors[k], 1]
+    if sending.damping:
+        _damp(new, old, sending.damping)
+    beliefs.stale[person] = False
+    for k in range(len(mirrors)):
+        a, b, our_a, our_b = np.float64(received[k, 0]), received[k, 1], new[2 * k], new[2 * k + 1]
+        messages[mirrors[k], 0], messages[mirrors[k], 1] = our_a, our_b
+        # The pair's belief has the terms 1, a b', a' b and a a'.
+        move = abs(our_a - old[2 * k]) * (a + b) + abs(our_b - old[2 * k + 1]) * a
+        if move > sending.least_move * (1.0 + min(our_a * (a + b) + our_b * a, move)):
+            while network.first_contacts[link + 1] <= first + k:
+                link += 1
+            beliefs.stale[network.others[link]] = True
+            beliefs.stale[person] |= sending.damping > 0
+
+
+@kernel
+def update(
+    network: Network, evidence: Evidence, beliefs: Beliefs, people: Ints, sending: Sending, scratch: Scratch
+) -> float:
+    """Update the stale among these people. Returns the largest change in a belief, or NaN at impossible tests."""
+    change, peak = 0.0, evidence.start.peak_infectivity
     for person in people:
-        _gather(network, rates, beliefs, person, scratch)
-        moved = _believe(network, rates, beliefs, person, scratch)
+        if not beliefs.stale[person]:
+            continue
+        log_never = _begin(evidence, person, scratch.tables)
+        _gather(network, person, peak, scratch)
+        moved = _believe(beliefs, person, log_never, scratch)
         if np.isnan(moved):
             return np.nan
         change = max(change, moved)
-        _send(network, rates, beliefs, person, damping, scratch)
+        _reply(network, person, scratch)
+        _send(network, beliefs, person, sending, scratch.outbox)
     return change
+
+
+@kernel
+def log_pair_weights(network: Network, mirrors: Ints) -> float:
+    """The sum over pairs of log (1 + sum_s [a b' + a' b + a a']), which log P(tests) counts twice in the people's Z."""
+    messages, logs = network.messages, 0.0
+    for link in range(len(network.others)):
+        weight = 0.0
+        for k in range(network.first_contacts[link], network.first_contacts[link + 1]):
+            a, b = np.float64(messages[k, 0]), messages[k, 1]
+            weight += a * messages[mirrors[k], 1] + messages[mirrors[k], 0] * (a + b)
+        logs += np.log1p(weight)
+    return logs / 2

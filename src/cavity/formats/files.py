@@ -3,11 +3,12 @@
 import gzip
 import os
 import secrets
+import shutil
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from cavity.errors import CavityError, InputError, TooLarge
 
@@ -69,16 +70,24 @@ def require_writable(path: PathLike) -> None:
         raise InputError(f"{path}: that is a folder. Give a file's name.")
 
 
-def write_files(contents: Mapping[PathLike, str | bytes]) -> None:
-    """Write each beside its destination, and move them into place only when all are whole."""
+def write_files(contents: Mapping[PathLike, str | bytes | Callable[[BinaryIO], object]]) -> None:
+    """Write each beside its destination, and move them into place only when all are whole.
+
+    A function writes its own bytes. A file that is replaced keeps its permissions, since it may be private.
+    """
     with ExitStack() as cleanup:
         drafts = {}
         for path, content in contents.items():
-            data = content.encode() if isinstance(content, str) else content
             draft = drafts[path] = Path(path).resolve().with_name(f".{secrets.token_hex(8)}.part")
-            with about(path):
-                cleanup.callback(draft.unlink, missing_ok=True)
-                draft.write_bytes(gzip.compress(data, 6) if _is_zipped(path) else data)
+            cleanup.callback(draft.unlink, missing_ok=True)
+            with about(path), draft.open("wb") as file:
+                if Path(path).exists():
+                    shutil.copymode(path, draft)
+                if callable(content):
+                    content(file)
+                else:
+                    data = content.encode() if isinstance(content, str) else content
+                    file.write(gzip.compress(data, 6) if _is_zipped(path) else data)
         for path, draft in drafts.items():
             with about(path):
                 draft.replace(Path(path).resolve())

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -35,6 +36,23 @@ _SPELLINGS |= dict.fromkeys(("pos", "+", "true", "detected"), 3) | dict.fromkeys
 _SOCIOPATTERNS_SECONDS = 20
 
 
+class Calendar(NamedTuple):
+    kind: str
+    """As in `Times`."""
+    origin: float
+    """The second at which day 0 begins."""
+
+    @property
+    def start(self) -> datetime | None:
+        return datetime(1970, 1, 1) + timedelta(seconds=self.origin) if self.kind == "dates" else None
+
+
+class SoFar(NamedTuple):
+    people: Sequence[Hashable]
+    calendar: Calendar
+    days: int
+
+
 def read_tracing(
     contacts: Any,
     tests: Any = None,
@@ -56,34 +74,54 @@ def read_tracing(
     """
     require_number(step, "step", 1e-4, 365)
     require_number(saturation, "saturation", 1e-3)
+    is_list = one_of(contacts_format, ("table", "sociopatterns"), "format of contacts") == "sociopatterns"
+    records, _ = read_more(contacts, tests, None, step=step, saturation=saturation, is_list=is_list)
+    if days is None:
+        return records
+    require_count(days, f"days, for records that reach the morning of day {records.days},", records.days)
+    _require_few(days)
+    return replace(records, days=int(days))
+
+
+def read_more(
+    contacts: Any, tests: Any, so_far: SoFar | None, *, step: float = 1.0, saturation: float, is_list: bool = False
+) -> tuple[Tracing, Calendar]:
+    """Records that may continue earlier ones. If they do, a table may be None, or have no times and be of today."""
     report("Reading the records")
+    if so_far and contacts is None:
+        contacts = {"i": [], "j": []}
     with _reading(contacts, "contacts"):
-        is_list = one_of(contacts_format, ("table", "sociopatterns"), "format of contacts") == "sociopatterns"
         met = _sociopatterns(contacts) if is_list else _table(contacts, _PAIR, _TIMES | _STRENGTHS)
-        met_at, (amounts, are_seconds) = times_in(met), _amounts(met)
+        met_at, (amounts, are_seconds) = _times(met, so_far), _amounts(met)
         firsts, seconds = _ids(met, "i"), _ids(met, "j")
         if (alone := firsts == seconds).any():
             raise met.fault(alone.arg_true()[0], "A person is in contact with themselves.")
     with _reading(tests, "tests"):
         taken = _table({"person": [], "day": [], "result": []} if tests is None else tests, _TEST, _TIMES)
-        taken_at, results, tested = times_in(taken), _results(taken), _ids(taken, "person")
+        taken_at, results, tested = _times(taken, so_far), _results(taken), _ids(taken, "person")
 
-    people, numbers = _number(pl.concat([firsts, seconds, tested]))
-    start, contact_days, test_days = _bin(met_at, taken_at, step)
-    needed = int(max(contact_days.max(initial=-1) + 1, test_days.max(initial=0)))
-    require_count(
-        needed if days is None else days, f"days, for records that reach the morning of day {needed},", needed
-    )
-    if (days := needed if days is None else days) > MOST_DAYS:
-        raise TooLarge(
-            f"The records span {days:,} steps and the limit is {MOST_DAYS:,}. Check the dates, or use a longer step."
-        )
+    people, numbers = _number(pl.concat([firsts, seconds, tested]), so_far.people if so_far else [])
+    calendar, contact_days, test_days = _bin(met_at, taken_at, step, so_far or SoFar([], Calendar("days", 0.0), 0))
+    days = int(max(contact_days.max(initial=-1) + 1, test_days.max(initial=0)))
+    _require_few(days - (so_far.days if so_far else 0))
     i, j, tested_numbers = np.split(numbers, [len(firsts), 2 * len(firsts)])
     pairs, contact_days, amounts = _merge(i, j, met_at.seconds, contact_days, amounts)
     weights = -np.expm1(-amounts / saturation) if are_seconds else amounts
-    return Tracing(
-        people, int(days), float(step), start, pairs, contact_days, weights, tested_numbers, test_days, results
-    )
+    taken_tests = tested_numbers, test_days, results
+    return Tracing(people, days, float(step), calendar.start, pairs, contact_days, weights, *taken_tests), calendar
+
+
+def _require_few(days: int) -> None:
+    if days > MOST_DAYS:
+        raise TooLarge(
+            f"The records span {days:,} steps and the limit is {MOST_DAYS:,}. Check the dates, or use a longer step."
+        )
+
+
+def _times(table: Table, so_far: SoFar | None) -> Times:
+    if so_far and not _TIMES.keys() & table.cells.columns:
+        return Times(np.full(len(table.cells), so_far.days * DAY), "days")
+    return times_in(table)
 
 
 def _reading(source: Any, name: str) -> AbstractContextManager[None]:
@@ -139,35 +177,42 @@ def _ids(table: Table, column: str) -> pl.Series:
     return table.text(column).cast(pl.String).str.normalize("NFKC").str.replace(r"^(\d+)\.0+$", "$1")
 
 
-def _number(ids: pl.Series) -> tuple[Sequence[Hashable], Ints]:
-    """Sorted, so that the order of the rows changes nothing. Ids stay text unless all are plain whole numbers."""
-    if not len(ids):
+def _number(ids: pl.Series, known: Sequence[Hashable]) -> tuple[Sequence[Hashable], Ints]:
+    """New ids are sorted, so that the order of the rows changes nothing. All stay text unless all are whole numbers."""
+    distinct = pl.concat([pl.Series(known).cast(pl.String), ids.unique()]).unique(maintain_order=True)
+    if not len(distinct):
         raise InputError("The records name nobody.")
-    distinct = ids.unique()
     if (alike := distinct.str.to_lowercase().is_duplicated()).any():
         first, second = sorted(distinct.filter(alike), key=lambda name: (name.lower(), name))[:2]
         raise InputError(f"The ids {first!r} and {second!r} differ only in case. Spell one person alike, or two apart.")
     numbers = distinct.cast(pl.Int64, strict=False)
-    people = (numbers if numbers.cast(pl.String).equals(distinct) else distinct).sort()
+    people = numbers if numbers.cast(pl.String).equals(distinct) else distinct
+    people = pl.concat([people[: len(known)], people[len(known) :].sort()])
     return people.to_list(), ids.cast(pl.Enum(people.cast(pl.String))).to_physical().to_numpy().astype(np.int64)
 
 
-def _bin(contacts: Times, tests: Times, step: float) -> tuple[datetime | None, Ints, Ints]:
+def _bin(contacts: Times, tests: Times, step: float, so_far: SoFar) -> tuple[Calendar, Ints, Ints]:
     """Timestamps count from the midnight before the first contact, or before an earlier test."""
     if len(tests.seconds) and len(contacts.seconds) and tests.kind not in ("days", contacts.kind):
         raise InputError(
             f"The contacts are timed in {contacts.kind} and the tests in {tests.kind}. Use the same, or day numbers."
         )
+    calendar = so_far.calendar
     stamped = [times for times in (contacts, tests) if times.kind != "days" and len(times.seconds)]
-    origin = min((times.seconds.min() // DAY * DAY for times in stamped), default=0.0)
-    start = datetime(1970, 1, 1) + timedelta(seconds=origin) if stamped and stamped[0].kind == "dates" else None
+    if stamped and calendar.kind != stamped[0].kind:
+        if calendar.kind != "days" or so_far.days:
+            raise InputError(
+                f"These times are {stamped[0].kind}, and the earlier ones were {calendar.kind}. Use the same."
+            )
+        calendar = Calendar(stamped[0].kind, float(min(times.seconds.min() // DAY * DAY for times in stamped)))
+    origin = calendar.origin
     contact_days, test_days = (
         np.floor(np.minimum((times.seconds - origin * (times.kind != "days")) / (DAY * step), 1e15) + 1e-9).astype(
             np.int64
         )
         for times in (contacts, tests)
     )
-    return start, contact_days, test_days
+    return calendar, contact_days, test_days
 
 
 def _merge(i: Ints, j: Ints, moments: Floats, days: Ints, amounts: Floats) -> tuple[Ints, Ints, Floats]:

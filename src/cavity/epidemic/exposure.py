@@ -1,0 +1,22 @@
+"""What people receive through a day's contacts."""
+
+import numpy as np
+
+from cavity.numerics.arrays import Floats, Ints
+from cavity.numerics.jit import kernel
+
+
+def exposure(pairs: Ints, weights: Floats, emissions: Floats) -> Floats:
+    """For each person, the sum over their contacts of the weight times what the other emits."""
+    received = np.zeros(len(emissions))
+    _add(pairs, weights, emissions, received)
+    return received
+
+
+@kernel
+def _add(pairs: Ints, weights: Floats, emissions: Floats, received: Floats) -> None:
+    for k in range(len(weights)):
+        first, second = np.uint64(pairs[k, 0]), np.uint64(pairs[k, 1])
+        if emissions[first] + emissions[second] > 0:
+            received[first] += weights[k] * emissions[second]
+            received[second] += weights[k] * emissions[first]
