@@ -5,7 +5,7 @@ import numpy as np
 from cavity.epidemic.network import Network
 from cavity.epidemic.state import LEAST_WEIGHT, Link, Tables
 from cavity.numerics.jit import inlined
-from cavity.numerics.lanes import WIDTH, Lanes, counting, filled, load, store, total
+from cavity.numerics.lanes import WIDTH, Lanes, filled, load, store, total
 
 _WEIGHT, _A, _B, _TAIL = range(4)
 _CAVITY, _FIRING, _UNFIRED = range(0, 3 * WIDTH, WIDTH)
@@ -37,7 +37,7 @@ def _step(
     """Stay infectious for one more day. Returns G, the chance of firing first that day, and the two running sums."""
     at = np.uint64(line)
     chance = min(link.by_line[_WEIGHT, at] * load(tables.infectivity, line, first), 1.0)
-    fired += unfired * ((counting(first) < line) * link.by_line[_A, at] + chance * link.by_line[_B, at])
+    fired += unfired * (load(tables.is_after, line, first) * link.by_line[_A, at] + chance * link.by_line[_B, at])
     firing, unfired = unfired * chance, unfired * (1.0 - chance)
     return max(fired + unfired * link.by_line[_TAIL, at], LEAST_WEIGHT), firing, fired, unfired
 
@@ -80,7 +80,7 @@ def reply(tables: Tables, link: Link, places: int) -> float:
         infectious = filled(0.0)
         for line in range(lines - 1, first, -1):
             infectious += load(steps, line, _CAVITY)
-            silent = infectious * load(steps, line, _UNFIRED) * (counting(first) < line)
+            silent = infectious * load(steps, line, _UNFIRED) * load(tables.is_after, line, first)
             store(sums, line, _OURS, load(sums, line, _OURS) + infectious * load(steps, line, _FIRING))
             store(sums, line, _THEIRS, load(sums, line, _THEIRS) + silent)
         store(tables.spare, 0, first, any_cause)

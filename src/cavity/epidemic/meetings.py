@@ -2,7 +2,7 @@
 
 from cavity.epidemic.state import LEAST_WEIGHT, Meetings, Tables
 from cavity.numerics.jit import inlined
-from cavity.numerics.lanes import WIDTH, counting, filled, load, store, total
+from cavity.numerics.lanes import WIDTH, filled, load, store, total
 
 
 @inlined
@@ -42,8 +42,7 @@ def reply(
     fired = unfired = filled(0.0)
     for first in range(0, line, WIDTH):
         chance = min(weight * load(tables.infectivity, line, first), 1.0)
-        infectious = load(meetings.infectious, line, first) * (counting(first) < line)
-        cavity = infectious / max(a + chance * b + (1.0 - chance), LEAST_WEIGHT)
+        cavity = load(meetings.infectious, line, first) / max(a + chance * b + (1.0 - chance), LEAST_WEIGHT)
         fired += cavity * chance
         unfired += cavity * (1.0 - chance)
     totals = meetings.totals

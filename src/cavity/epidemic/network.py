@@ -47,8 +47,8 @@ def extended(old: Network, people: int, new: Contacts, dropped_days: int = 0) ->
     if sides > 2 * _MOST_CONTACTS:
         raise TooLarge(f"There are {sides // 2:,} contacts and the limit is {_MOST_CONTACTS:,}.")
     require_memory(sides * (14 + 3 * precision.itemsize), "Belief propagation", "Use fewer days or people.")
-    # Pages that the merge does not reach are never touched, and cost nothing.
-    others, first_contacts = np.empty((2, len(old.others) + 2 * len(new.days) + 1), np.uint32)
+    later_pairs = np.count_nonzero((np.diff(new.pairs[:, 0]) != 0) | (np.diff(new.pairs[:, 1]) != 0))
+    others, first_contacts = np.empty((2, len(old.others) + 2 * later_pairs + 3), np.uint32)
     contacts = np.empty(sides, np.int16), np.empty(sides, precision), np.empty((sides, 2), precision)
     room = Network(np.zeros(people + 1, np.int64), others, first_contacts, *contacts)
     # Grouping keeps the order of the pairs, which for each person is that of the others.

@@ -21,7 +21,7 @@ from cavity.numerics.threads import run_together, threads_for
 _DAMPINGS = (0.0, 0.5, 0.85)
 _PATIENCE = 40
 _DAILY_DAMPINGS = (0.0, 0.0, 0.3, 0.3)
-_DAILY_LEAST_MOVE = 1e-5
+_DAILY_LEAST_MOVE = 1e-3
 # A person has many neighbours, each of whom may leave this share of the tolerance unsent.
 _LEAST_MOVE = 1e-2
 # The floors under the messages leave an impossible record about this much, and no possible one so little.

@@ -46,6 +46,8 @@ class Tables(NamedTuple):
     log_prior: Floats
     infectivity: Floats
     """On the day of each line."""
+    is_after: Floats
+    """1 where that day is after t, and otherwise 0."""
     otherwise: Floats
     """One line, with the weight of being infected by no neighbour: the outside probability, or 1 for a seed."""
     log_scale: Floats
@@ -92,9 +94,9 @@ class Scratch(NamedTuple):
 
 def scratch_for(rates: Rates, days: int, most_contacts: int) -> Scratch:
     lines, places = days + 2, padded(days + 2)
-    log_prior, infectivity, log_scale, spared, infected, spare, ratios, infectious = aligned(8, lines, places)
+    log_prior, infectivity, is_after, log_scale, spared, infected, spare, ratios, infectious = aligned(9, lines, places)
     lasts = np.arange(lines)[:, None] - np.arange(places)
-    infectivity[:], ratios[:] = rates.infectivity[lasts.clip(0)], 1.0
+    infectivity[:], is_after[:], ratios[:] = rates.infectivity[lasts.clip(0)], lasts > 0, 1.0
     otherwise = np.where(np.arange(places) == 0, 1.0, rates.outside)[None]
     # The seeds' line is each person's own. The others' is the escape from outside infection, and the recovery.
     survival = rates.survival[lasts.clip(0)]
@@ -103,7 +105,7 @@ def scratch_for(rates: Rates, days: int, most_contacts: int) -> Scratch:
     with np.errstate(divide="ignore"):
         log_prior[:] = np.log(prior)
     return Scratch(
-        Tables(log_prior, infectivity, otherwise, log_scale, spared, infected, spare),
+        Tables(log_prior, infectivity, is_after, otherwise, log_scale, spared, infected, spare),
         Meetings(ratios, aligned(1, places), infectious, aligned(4, places)),
         Link(aligned(4, places), aligned(lines, 3 * WIDTH), aligned(lines, 2 * WIDTH)),
         np.empty((2, 2 * most_contacts)),

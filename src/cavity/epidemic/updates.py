@@ -115,7 +115,7 @@ def _believe(beliefs: Beliefs, person: int, log_never: float, scratch: Scratch) 
             onward, all_spared, all_infected = onward + belief, all_spared + spared, all_infected + infected
             store(tables.spared, line, first, spared)
             store(tables.infected, line, first, infected)
-            store(scratch.meetings.infectious, line, first, onward)
+            store(scratch.meetings.infectious, line, first, onward * load(tables.is_after, line, first))
             store(tables.spare, line, 0, load(tables.spare, line, 0) + belief)
         store(totals, 1, first, onward)
         store(totals, 2, first, all_spared)

@@ -1,7 +1,6 @@
 """Eight floats as one value inside a kernel, for loops too short for the compiler to vectorise well.
 
-Lanes mix with numbers in +, -, *, /, min and max. `<` gives 1 or 0 in each lane. The compiler maps them to whatever
-vector registers the processor has.
+Lanes mix with numbers in +, -, *, /, min and max. The compiler maps them to the processor's vector registers.
 """
 
 import operator
@@ -69,7 +68,6 @@ for _multiply in (operator.mul, operator.imul):
     _define(_multiply, lambda builder, x, y: builder.fmul(x, y, flags=_FUSED))
 _define(operator.sub, lambda builder, x, y: builder.fsub(x, y, flags=_FUSED))
 _define(operator.truediv, lambda builder, x, y: builder.fdiv(x, y))
-_define(operator.lt, lambda builder, x, y: builder.uitofp(builder.fcmp_ordered("<", x, y), _VECTOR))
 _define(min, lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y))
 _define(max, lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
 
@@ -102,13 +100,6 @@ def _filled(_: Any, value: Any) -> Any:
     return _LANES(value), lambda context, builder, _, values: _as_vector(context, builder, values[0], value)
 
 
-def _counting(_: Any, first: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.fadd(_as_vector(context, builder, values[0], first), _VECTOR(list(map(float, range(WIDTH)))))
-
-    return _LANES(first), generate
-
-
 def _total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = values[0]
@@ -125,6 +116,4 @@ load = intrinsic(_load)
 store = intrinsic(_store)
 """The reverse, of lanes or of one number."""
 filled = intrinsic(_filled)
-counting = intrinsic(_counting)
-"""first, first + 1, ..."""
 total = intrinsic(_total)
