@@ -4,24 +4,8 @@ import pytest
 import cavity
 from cavity.epidemic import Disease, MeanField, fit_transmission, outbreak, read_tracing, risk
 from tests.epidemic import daily
+from tests.epidemic.records import columns, random_contacts, some_tests
 from tests.models import DATA, needs_data
-
-
-def columns(names, rows):
-    return {name: [row[k] for row in rows] for k, name in enumerate(names.split())}
-
-
-def random_contacts(size, days, per_day, seed=0):
-    rng = np.random.default_rng(seed)
-    i = rng.integers(size, size=days * per_day)
-    return {"i": i, "j": (i + rng.integers(1, size, len(i))) % size, "day": np.repeat(np.arange(days), per_day)}
-
-
-def some_tests(truth, count, seed=0):
-    rng = np.random.default_rng(seed)
-    who, when = rng.integers(len(truth.people), size=count), rng.integers(truth.days + 1, size=count)
-    results = ["SIR"[truth.state(day)[person]] for person, day in zip(who, when.tolist(), strict=True)]
-    return {"person": np.array(truth.people)[who], "day": when, "result": results}
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -51,6 +35,35 @@ def test_bp_equals_enumeration_on_trees(seed):
     np.testing.assert_allclose(posterior.score(2), expected[-3, :, 0] - expected[-1, :, 0], atol=1e-10)
     np.testing.assert_allclose(posterior.infection_day[:, 0], 1 - expected[0, :, 0], atol=1e-10)
     assert posterior.patient_zero()[0][1] == pytest.approx(1 - expected[0, :, 0].min())
+
+
+@pytest.mark.parametrize("days", [6, 7, 8, 15, 17])
+def test_bp_equals_enumeration_over_many_days(days):
+    rng = np.random.default_rng(days)
+    met = rng.choice(days, 1 if days == 15 else days // 2, replace=False)
+    contacts = [(0, 1, int(day), rng.random()) for day in met]
+    disease = Disease(rng.random(days), np.cumprod([1, *rng.uniform(0.8, 1, days)]), 0.1, 0.01, 0.2, 0.1)
+    tests = [(0, days - 2, "positive"), (1, days, "positive"), (1, 2, "negative")]
+    likelihood, expected = daily.posterior(2, contacts, tests, disease, days)
+    posterior = risk(columns("i j day weight", contacts), columns("person day result", tests), disease, tol=1e-13)
+    np.testing.assert_allclose([posterior.state(day) for day in range(days + 1)], expected, atol=1e-10)
+    assert posterior.log_likelihood == pytest.approx(np.log(likelihood), abs=1e-9)
+
+
+def test_threads_change_nothing(monkeypatch):
+    contacts, disease = random_contacts(4000, 21, 4000), Disease(seed_probability=0.01)
+    records, states = read_tracing(contacts, some_tests(outbreak(contacts, disease), 300)), []
+    for threads in (1, 2):
+        monkeypatch.setattr("cavity.epidemic.propagation.threads_for", lambda _, count=threads: count)
+        states.append(risk(records, disease=disease, strict=False, max_iterations=3).state())
+    np.testing.assert_array_equal(*states)
+
+
+def test_many_certain_infectors_on_one_day_weigh_as_one():
+    contacts = columns("i j day", [(0, 1, 0), *((0, k, 1) for k in range(2, 22))])
+    tests = columns("person day result", [(k, day, "I") for k in range(1, 22) for day in (0, 2)])
+    posterior = risk(contacts, tests, Disease([0, 0.5, 1], [1, 1, 1, 1], 0.2, 0))
+    np.testing.assert_allclose(posterior.infection_day[0], [0.2, 0.4, 0.4, 0], atol=1e-9)
 
 
 def test_outbreaks_follow_the_model():
