@@ -9,10 +9,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cavity.errors import CavityError, Infeasible, InputError, NotConverged, TooLarge
+from cavity.errors import CavityError, Infeasible, InputError, NotConverged, TasksFailed, TooLarge
 
 if TYPE_CHECKING:
-    from cavity import epidemic, generators, methods
+    from cavity import epidemic, generators, lattice, linear, methods
+    from cavity.experiments.run import reproduce
     from cavity.formats.alignments import read_alignment
     from cavity.formats.models import read, write
     from cavity.formats.results import write_result
@@ -34,9 +35,11 @@ if TYPE_CHECKING:
     from cavity.plots.comparison import plot_comparison
     from cavity.plots.epidemics import plot_simulation
     from cavity.plots.families import plot_contacts, plot_mutations
+    from cavity.plots.lattices import plot_lattice
     from cavity.plots.marginals import plot_marginals
     from cavity.plots.networks import plot_fit
     from cavity.plots.risks import plot_risk
+    from cavity.sweeps import Sweep, grid, sweep
 
 __all__ = [
     "CavityError",
@@ -49,19 +52,25 @@ __all__ = [
     "NotConverged",
     "PottsFit",
     "Result",
+    "Sweep",
+    "TasksFailed",
     "TooLarge",
     "compare",
     "epidemic",
     "generators",
+    "grid",
     "infer",
     "ising",
+    "lattice",
     "learn_ising",
     "learn_potts",
+    "linear",
     "methods",
     "most_probable",
     "plot_comparison",
     "plot_contacts",
     "plot_fit",
+    "plot_lattice",
     "plot_marginals",
     "plot_mutations",
     "plot_risk",
@@ -73,7 +82,9 @@ __all__ = [
     "read_evidence",
     "read_log_z",
     "read_marginals",
+    "reproduce",
     "sample",
+    "sweep",
     "write",
     "write_evidence",
     "write_fit",
@@ -82,6 +93,7 @@ __all__ = [
 
 # Names load on first use, so that `cavity --help` imports no numerical library.
 _NAMES_BY_MODULE = {
+    "experiments.run": ("reproduce",),
     "formats.alignments": ("read_alignment",),
     "formats.models": ("read", "write"),
     "formats.results": ("write_result",),
@@ -103,14 +115,16 @@ _NAMES_BY_MODULE = {
     "plots.comparison": ("plot_comparison",),
     "plots.epidemics": ("plot_simulation",),
     "plots.families": ("plot_contacts", "plot_mutations"),
+    "plots.lattices": ("plot_lattice",),
     "plots.marginals": ("plot_marginals",),
     "plots.risks": ("plot_risk",),
     "plots.networks": ("plot_fit",),
+    "sweeps": ("Sweep", "grid", "sweep"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("epidemic", "generators", "methods"):
+    if name in ("epidemic", "generators", "lattice", "linear", "methods"):
         return import_module(f"cavity.{name}")
     for module, names in _NAMES_BY_MODULE.items():
         if name in names:

@@ -27,11 +27,17 @@ class TooLarge(CavityError):
     """The estimated memory or work passes a limit. Raised before allocating."""
 
 
-class NotConverged(CavityError):
-    """A method missed its tolerance. `result` holds the last iterate."""
-
+class _Unfinished(CavityError):
     exit_code = 3
 
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+class NotConverged(_Unfinished):
+    """A method missed its tolerance. `result` holds the last iterate."""
+
+
+class TasksFailed(_Unfinished):
+    """Some tasks of a sweep raised errors. `result` holds the sweep, with the results of all the others."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cavity.cli import compare, contacts, infer, learn, mutations, risk, sample, simulate, track
+from cavity.cli import compare, contacts, infer, lattice, learn, mutations, reproduce, risk, sample, simulate, track
 from cavity.cli.terminal import warn
 from cavity.errors import CavityError, TooLarge
 
@@ -21,6 +21,8 @@ for command in (
     risk.risk,
     track.track,
     simulate.simulate,
+    lattice.lattice,
+    reproduce.reproduce,
 ):
     app.command()(command)
 

@@ -31,6 +31,7 @@ def learn(
     check: Annotated[
         bool | None, Option(help="Compare the model's moments with the data's; by default up to 200 variables.")
     ] = None,
+    scheduler: options.Scheduler = None,
     seed: options.Seed = None,
     json: options.Json = False,
     output: Annotated[options.Paths, options.output(".csv, .uai or .fg, which infer and sample read, or .json")] = None,
@@ -41,6 +42,7 @@ def learn(
     from cavity.cli.outputs import Outputs
     from cavity.formats.observations import observations_of, read_pairs
     from cavity.learning.ising.saving import fit_formatter_for, format_fit_json
+    from cavity.numerics.executors import cluster
 
     outputs = Outputs(output, fit_formatter_for, plot, [path, graph])
     with showing_progress():
@@ -57,7 +59,10 @@ def learn(
             expectations=expectations,
             seed=seed or 0,
         )
-        intervals, checked = fit.bootstrap(bootstrap, seed=seed or 0) if bootstrap else None, None
+        intervals = checked = None
+        if bootstrap:
+            with cluster(scheduler) as executor:
+                intervals = fit.bootstrap(bootstrap, seed=seed or 0, executor=executor)
         try:
             checked = fit.check(seed or 0) if check or (check is None and len(fit.h) <= _MOST_TO_CHECK) else None
         except cavity.NotConverged:

@@ -19,7 +19,7 @@ _HEADER = "header"
 
 
 def write_archive(path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Arrays) -> None:
-    text = json.dumps({"kind": kind, "version": version, **header}, allow_nan=False).encode()
+    text = json.dumps({"kind": kind, "version": version, **header}).encode()
     members: dict[str, Any] = {**arrays, _HEADER: np.frombuffer(text, np.uint8)}
     write_files({path: lambda file: np.savez(file, allow_pickle=False, **members)})
 

@@ -87,6 +87,10 @@ class EdgeValues(Mapping[tuple[Hashable, Hashable], float]):
     def __repr__(self) -> str:
         return repr(dict(self)) if len(self) <= 20 else f"<values on {len(self):,} edges>"
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        """The values. NumPy would otherwise take the keys."""
+        return np.array(self.array, dtype, copy=copy)
+
     def to_sparse(self) -> Any:
         """A symmetric scipy.sparse matrix, indexed by position."""
         return Couplings(len(self._variables), self.edges, self.array).to_sparse()

@@ -28,6 +28,12 @@ def reporting_to(listener: Listener | None) -> Iterator[None]:
         _listener.reset(token)
 
 
+def staged(stage: str) -> AbstractContextManager[None]:
+    """Everything inside reports under this one name."""
+    outer = _listener.get()
+    return reporting_to(outer and (lambda _, fraction: outer(stage, fraction)))
+
+
 def quietly() -> AbstractContextManager[None]:
     """For many small runs inside one stage."""
     return reporting_to(lambda stage, fraction: None)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from cavity.errors import InputError
-from cavity.inference.mean_field.expectation import Expectations, Quadratic
+from cavity.inference.mean_field.expectation import Expectations, Moments
 from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.spins import as_spins
 from cavity.model.variables import SPIN_STATES
@@ -31,9 +31,16 @@ class AdaptiveTAP(Method):
         if spins is None:
             raise InputError("adaptive-tap needs two-state variables in pairs, with no weight of zero. Use bp or auto.")
         rows, columns = np.append(np.tile(np.arange(size), (2, 1)), spins.edges.T, axis=1)
-        solver = Expectations(
-            Quadratic(rows, columns, np.append(np.zeros(size), -spins.couplings), spins.fields), _spin
-        )
+        gaussian = SparseGaussian(size, rows, columns)
+
+        def with_sites(site_fields: Floats, site_precisions: Floats) -> Moments:
+            precision, fields = np.append(site_precisions, -spins.couplings), spins.fields + site_fields
+            factor = gaussian.factor(precision)
+            means, covariances = factor.solve(fields), factor.into_selected_inverse()
+            log_z = (fields @ means - factor.log_determinant) / 2
+            return Moments(means, covariances[:size], log_z, (precision, covariances[size:]))
+
+        solver = Expectations(with_sites, _spin)
         dominant = 1 + np.bincount(spins.edges.ravel(), np.repeat(abs(spins.couplings), 2), size)
 
         def attempt(strategy: tuple[int, float], left: int) -> FixedPoint:
@@ -41,9 +48,10 @@ class AdaptiveTAP(Method):
 
         outcome = try_in_turn(attempt, ((10, 0.3), (0, 0.8)), run.max_iterations)
         last = solver.last
+        precision, on_edges = last.gaussian.kept
         marginals = expit(2 * np.outer(last.cavity_fields, SPIN_STATES))
-        covariances = partial(_covariances, solver.gaussian, last.precision, size)
-        pairs = _pair_tables(marginals[spins.edges[:, 0]], marginals[spins.edges[:, 1]], last.covariances[size:])
+        covariances = partial(_covariances, gaussian, precision, size)
+        pairs = _pair_tables(marginals[spins.edges[:, 0]], marginals[spins.edges[:, 1]], on_edges)
         log_z = last.log_z + spins.log_constant
         return Solution(
             self.name,
@@ -61,9 +69,9 @@ def _covariances(gaussian: SparseGaussian, precision: Floats, size: int, variabl
     return np.kron(gaussian.factor(precision).solve(1.0 * (np.arange(size) == variable)), _SPIN_PRODUCTS) / 4
 
 
-def _spin(field: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:
+def _spin(field: Floats, precision: Floats) -> Moments:
     mean = np.tanh(field)
-    return mean, np.maximum(1 - mean**2, _LEAST_VARIANCE), np.logaddexp(field, -field) - precision / 2
+    return Moments(mean, np.maximum(1 - mean**2, _LEAST_VARIANCE), np.logaddexp(field, -field) - precision / 2)
 
 
 def _pair_tables(first: Floats, second: Floats, covariances: Floats) -> Floats:

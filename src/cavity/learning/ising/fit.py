@@ -1,15 +1,17 @@
 """A fitted Ising model, and the ways to tell how far to trust it."""
 
 from collections.abc import Hashable, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
-from cavity.errors import InputError, NotConverged, TooLarge
+from cavity.errors import InputError, NotConverged, TasksFailed, TooLarge
+from cavity.formats.files import PathLike
 from cavity.inference.exact.method import Exact
 from cavity.inference.infer import infer
 from cavity.inference.sampling.sample import sample
@@ -21,8 +23,9 @@ from cavity.model.factor_graph import FactorGraph
 from cavity.model.observations import Moments, Observations
 from cavity.model.pairwise import ising
 from cavity.numerics.arrays import Floats
+from cavity.numerics.executors import InThisThread
 from cavity.numerics.memory import require_memory
-from cavity.numerics.progress import quietly, report
+from cavity.sweeps import grid, sweep
 
 _MOST_DRAWN_CELLS = 2e7
 
@@ -91,29 +94,34 @@ class IsingFit:
         """The couplings and thresholds of the same model for x = 0 or 1."""
         return 4 * self.J, 2 * (self.h - self.J.sum(axis=1))
 
-    def bootstrap(self, resamples: int = 200, level: float = 0.95, seed: int = 0) -> Intervals:
-        """Percentile intervals from refits, with the same method and penalties, on rows drawn with replacement."""
+    def bootstrap(
+        self,
+        resamples: int = 200,
+        level: float = 0.95,
+        seed: int = 0,
+        *,
+        executor: Executor | None = None,
+        store: PathLike | None = None,
+    ) -> Intervals:
+        """Percentile intervals from refits, with the same method and penalties, on rows drawn with replacement.
+
+        They run here, or on an `executor`. That and `store` are as for `cavity.sweep`.
+        """
+        require_count(seed, "seed")
         require_count(resamples, "resamples", 20, 10**6)
         require_number(level, "level", 0.01, 0.999)
         if self.data is None:
             raise InputError("A bootstrap needs the samples themselves, not their moments.")
         require_memory(16.0 * resamples * self.J.size, "This bootstrap", "Use fewer resamples.")
-        rng, rows, refits = np.random.default_rng(seed), len(self.data.cells), []
-        for number in range(resamples):
-            report("Bootstrap", number / resamples)
-            resampled = Task(
-                self.data.weighted(np.bincount(rng.integers(rows, size=rows), minlength=rows)), self.task.links
-            )
-            try:
-                with quietly():
-                    refits.append(estimate(resampled, self.settings))
-            except (InputError, NotConverged) as error:
-                raise type(error)(f"Resample {number + 1} of the bootstrap has no fit. {error}") from None
+        refit = partial(_refit, self.data, self.task.links, self.settings, seed)
+        try:
+            done = sweep(refit, grid(number=range(resamples)), executor=executor or InThisThread(), store=store)
+        except TasksFailed as error:
+            number, (kind, message, _) = min(error.result.failures.items())
+            blame = {"InputError": InputError, "NotConverged": NotConverged}.get(kind, TasksFailed)
+            raise blame(f"Resample {number + 1} of the bootstrap has no fit. {message}") from None
         ends = [(1 - level) / 2, (1 + level) / 2]
-        return Intervals(
-            np.quantile([each.J for each in refits], ends, axis=0),
-            np.quantile([each.h for each in refits], ends, axis=0),
-        )
+        return Intervals(*(np.quantile(values, ends, axis=0) for values in zip(*done.results, strict=True)))
 
     def check(self, seed: int = 0) -> MomentCheck:
         """The model's means and covariances beside the data's: exact for up to about 22 spins, and else sampled."""
@@ -152,6 +160,13 @@ class IsingFit:
             _rms(self.h - fields) / _rms(fields) if fields.any() else None,
             float((ranks[is_edge].mean() - (edges + 1) / 2) / others) if edges and others else None,
         )
+
+
+def _refit(data: Observations, links: Any, settings: Settings, seed: int, number: int) -> list[Floats]:
+    rows = len(data.cells)
+    counts = np.bincount(np.random.default_rng([seed, number]).integers(rows, size=rows), minlength=rows)
+    fit = estimate(Task(data.weighted(counts), links), settings)
+    return [fit.J, fit.h]
 
 
 def _rms(values: Floats) -> float:
