@@ -110,3 +110,10 @@ def test_each_step_up_gains_on_a_lattice():
 def test_a_dense_graph_is_refused_quickly():
     with pytest.raises(cavity.TooLarge, match="clusters"):
         cavity.infer(cavity.ising(0.01 * generators.fully_connected(200)), "cvm")
+
+
+@pytest.mark.parametrize("method", ["cvm", "cvm-lr"])
+@pytest.mark.parametrize("beta", [0.6, 0.7, 1])
+def test_an_ordered_ferromagnet_follows_its_field(method, beta):
+    model = cavity.ising(generators.lattice((6, 6), periodic=True), 0.05, beta)
+    assert cavity.infer(model, method).magnetizations.min() > 0.9

@@ -14,8 +14,8 @@ class Anderson:
     dF and dG hold the last `depth` differences of f and g. Depth 0 is plain damped iteration.
     """
 
-    def __init__(self, size: int, depth: int, damping: float) -> None:
-        self._damping = damping
+    def __init__(self, size: int, depth: int, damping: float, only_forwards: bool = False) -> None:
+        self._damping, self._only_forwards = damping, only_forwards
         self._residual_steps = np.empty((depth, size))
         self._target_steps = np.empty((depth, size))
         self._gram = np.zeros((depth, depth))
@@ -47,4 +47,8 @@ class Anderson:
 
         gram = self._gram[:used, :used]
         ridge = np.diag(_RIDGE * gram.diagonal() + 1e-300)
-        return target - np.linalg.solve(gram + ridge, self._overlaps[:used]) @ self._target_steps[:used]
+        proposal = target - np.linalg.solve(gram + ridge, self._overlaps[:used]) @ self._target_steps[:used]
+        if self._only_forwards and (proposal - state) @ residual < 0:
+            self.forget()
+            return target
+        return proposal

@@ -37,6 +37,8 @@ class Iteration:
     """How many earlier steps Anderson acceleration mixes."""
     damping: float = 0.0
     """The share of the old state that a step keeps."""
+    only_forwards: bool = False
+    """Never accelerate against the step. That is how acceleration reaches unstable points, and the wrong phase."""
 
 
 class FixedPoint(NamedTuple):
@@ -49,7 +51,7 @@ class FixedPoint(NamedTuple):
 
 def find_fixed_point(step: Step, start: Floats, plan: Iteration) -> FixedPoint:
     """Iterate `step` from `start`. A rejected step is tried again half way back to the last accepted state."""
-    mixer = Anderson(len(start), plan.depth, plan.damping) if plan.depth or plan.damping else None
+    mixer = Anderson(len(start), plan.depth, plan.damping, plan.only_forwards) if plan.depth or plan.damping else None
     state = image = start
     accepted: Floats | None = None
     change = first_change = record = math.inf

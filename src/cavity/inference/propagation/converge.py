@@ -58,7 +58,8 @@ def converge(messages: Messages, run: Run, damping: float | None = None) -> Fixe
 
     def attempt(strategy: tuple[float, int], left: int) -> FixedPoint:
         kept, depth = strategy
-        plan = Iteration("Message passing", run.tol, left, _PATIENCE if damping is None else left, depth, kept)
+        patience = _PATIENCE if damping is None else left
+        plan = Iteration("Message passing", run.tol, left, patience, depth, kept, only_forwards=True)
         if not (kept or depth):
             return find_fixed_point(sweep_in_place, _IN_PLACE, plan)
         outcome = find_fixed_point(sweep, messages.state(), plan)
