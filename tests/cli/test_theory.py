@@ -31,8 +31,8 @@ def test_reproduce_writes_a_table_and_a_picture_and_resumes(run):
     assert set(table.filter(variant="quoted")["method"]) == {"cvm", "lcbp", "best known"}
     assert Path("out/weak-coupling.png").read_bytes().startswith(b"\x89PNG")
 
-    errors = pl.read_csv("out/weak-coupling.csv").filter(panel="Magnetizations")
-    for method, order in {"mf": 2, "bp": 3, "bethe-lr": 4}.items():
+    errors = pl.read_csv("out/weak-coupling.csv").filter(panel="Correlations")
+    for method, order in {"bp": 2, "susceptibility": 3, "bethe-lr": 4}.items():
         x, y = np.log(errors.filter(method=method).select("x", "y").to_numpy()[:3].T)
         assert np.polyfit(x, y, 1)[0] == pytest.approx(order, abs=0.2)
 

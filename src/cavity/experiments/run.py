@@ -51,7 +51,7 @@ def reproduce(
             with staged(f"Reproducing {name}"):
                 tasks = experiment.tasks(full)
                 done = sweep(experiment.measure, tasks, executor=pool, store=Path(folder, ".tasks"), strict=False)
-            table, size = _table(experiment, done), "" if full else " (reduced run)"
+            table, size = _table(experiment, done), "" if tasks == experiment.tasks(True) else " (reduced run)"
             title = f"{name}: {experiment.title}{size}" + (
                 f"; {len(done.failures)} TASKS FAILED" if done.failures else ""
             )

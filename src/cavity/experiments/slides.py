@@ -28,9 +28,9 @@ def weak_coupling(scale: float, seed: int) -> Points:
     J, h = Ensemble("complete", 6, Draw(0, 1, "normal"), Draw(0, 1, "uniform")).draw(seed)
     model = cavity.ising(scale * J, h)
     truth, found = cavity.infer(model, "exact"), []
-    for name in ("mf", "adaptive-tap", "bp", "bethe-lr"):
+    for name in ("mf", "adaptive-tap", "bp", "susceptibility", "bethe-lr"):
         result = attempt(model, name, tol=1e-13)
-        for quantity in ("magnetizations", "correlations"):
+        for quantity in ("magnetizations", "correlations")[name == "susceptibility" :]:
             found += points(quantity.capitalize(), name, scale, error(result, truth, quantity))
     return found
 
@@ -76,7 +76,7 @@ EXPERIMENTS = {
         dict.fromkeys(("Magnetizations", "Correlations"), Panel("size of the couplings", "error", "log", "log")),
     ),
     "low-temperature": _figure(
-        "From high to low temperature; a curve breaks where most instances have no solution",
+        "A curve ends where most instances have no solution",
         {
             "Random-field ferromagnet": _RANDOM_FIELDS,
             "Square ferromagnet": Ensemble("square", 6, FERROMAGNET, Draw(0.05)),

@@ -51,7 +51,7 @@ def plot_panels(title: str, panels: dict[str, Panel], columns: int, table: pl.Da
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, **_LEGEND)
     if lines and is_shared:
         figure.legend(handles=lines.values(), loc="outside lower center", ncols=max(4, 2 * columns), **_LEGEND)
-    figure.suptitle(title)
+    figure.suptitle(title, wrap=True)
     return figure
 
 
