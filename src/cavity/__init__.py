@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from cavity import epidemic, generators, lattice, linear, methods
     from cavity.experiments.run import reproduce
     from cavity.formats.alignments import read_alignment
+    from cavity.formats.foreign import from_dimod, from_pgmpy
     from cavity.formats.models import read, write
     from cavity.formats.results import write_result
     from cavity.formats.structures import read_distances
@@ -57,6 +58,8 @@ __all__ = [
     "TooLarge",
     "compare",
     "epidemic",
+    "from_dimod",
+    "from_pgmpy",
     "generators",
     "grid",
     "infer",
@@ -95,6 +98,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "experiments.run": ("reproduce",),
     "formats.alignments": ("read_alignment",),
+    "formats.foreign": ("from_dimod", "from_pgmpy"),
     "formats.models": ("read", "write"),
     "formats.results": ("write_result",),
     "formats.structures": ("read_distances",),

@@ -19,6 +19,7 @@ import cloudpickle
 from cavity.errors import InputError, TasksFailed
 from cavity.formats.files import PathLike, about
 from cavity.formats.outcomes import plain, read_outcome, write_outcome
+from cavity.model.tabular import Columns, Tabular
 from cavity.numerics.executors import InThisThread, LocalProcesses
 from cavity.numerics.progress import Listener, quietly, report, reporting_to
 
@@ -33,7 +34,9 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class Sweep(Tabular):
+    _summary = ("reused",)
+
     tasks: list[Task]
     """With the seeds that they were given."""
     results: list[Any]
@@ -42,6 +45,14 @@ class Sweep:
     """By the task's place."""
     reused: int
     """How many results came from the store."""
+
+    def columns(self) -> Columns:
+        """A row for each task: its arguments, and its `result` or, if that is a dictionary, its items."""
+        rows = [
+            {**task, **(result if isinstance(result, dict) else {} if result is None else {"result": result})}
+            for task, result in zip(self.tasks, self.results, strict=True)
+        ]
+        return {name: [row.get(name) for row in rows] for name in dict.fromkeys(itertools.chain(*rows))}
 
 
 def grid(**values: Iterable[Any]) -> list[Task]:

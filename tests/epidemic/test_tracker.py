@@ -90,7 +90,7 @@ def test_dates_and_late_results_and_newcomers(tmp_path):
         ({"i": ["al"], "j": ["bo"], "day": [11]}, None, "not new"),
         (None, {"person": ["al"], "day": [1], "result": ["I"]}, "window begins on day 2"),
         (None, {"person": ["cy", "cy"], "day": [3, 5], "result": ["R", "S"]}, "'cy'.*impossible"),
-        ({"i": ["AL"], "j": ["bo"]}, None, "only in case"),
+        ({"i": ["AL"], "j": ["bo"]}, None, "look alike"),
         ({"i": ["al"], "j": ["bo"], "date": ["2024-01-01"]}, None, "earlier ones were days"),
         ({"i": ["al"], "j": ["bo"], "weight": [99]}, None, "probability"),
     ],

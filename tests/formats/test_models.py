@@ -118,6 +118,7 @@ def test_edge_lists_as_people_save_them(read, text):
         ("0,1,0,5", "Line 2: There are more than 3 cells"),
         ('0,1,"1,234"', "decimal or thousands"),
         ("0,1,big", "'big' is not a finite number"),
+        ("Sox2,b,1\nSOX2,c,1", "'SOX2' and 'Sox2' look alike"),
         ("0,,1", "column j is empty"),
         ("", "no rows"),
     ],
@@ -125,3 +126,8 @@ def test_edge_lists_as_people_save_them(read, text):
 def test_ambiguous_edge_lists(read, rows, complaint):
     with pytest.raises(cavity.InputError, match=complaint):
         read("m.csv", f"i,j,value\n{rows}\n")
+
+
+def test_accents_have_one_spelling_and_fields_tell_cases_apart(read):
+    model = read("m.csv", "i,j,value\nz,caf\u00e9,1\ncafe\u0301,A,1\nA,A,0\na,a,0\n")
+    assert model.variables == ["z", "caf\u00e9", "A", "a"]

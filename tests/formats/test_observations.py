@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 
 import cavity
 
@@ -106,3 +107,12 @@ def test_bad_files(tmp_path, name, text, complaint):
     (tmp_path / name).write_text(text)
     with pytest.raises(cavity.InputError, match=complaint):
         learn(tmp_path / name)
+
+
+def test_a_stray_cell_far_from_the_table_is_refused_before_allocating(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", 1)
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(cavity.TooLarge, match="reaches XFD1048576"):
+        cavity.learn_ising(tmp_path / "far.xlsx")

@@ -35,6 +35,10 @@ def assert_usual(records):
         ("i,j,date\nal,bo,20/02/2024\nbo,cy,04/03/2024\n", TESTS),
         ("i,j,date\nal,bo,2/20/2024 11:30 PM\nbo,cy,3/4/2024 1:00 AM\n", TESTS),
         ("i,j,time\nal,bo,2024-02-20T23:59:59+01:00\nbo,cy,2024-03-04T00:00:01.5Z\n", TESTS),
+        ("i,j,date\nal,bo,20-Feb-24\nbo,cy,4-Mar-24\n", "id,date,result\nal,20240222,Positive.\ndi,20240305,S\n"),
+        ('i,j,date\nal,bo,"Tuesday, February 20th, 2024"\nbo,cy,"Mon March 4 2024, 12:10 a.m."\n', TESTS),
+        ("i,j,date\nal,bo,45342.9\nbo,cy,45355\n", "id,date,result\nal,2/22/24,+\ndi,3/5/24,S\n"),
+        ("i,j,timestamp\nal,bo,1708470000000\nbo,cy,1709510400000\n", TESTS),
         (f"i,j,time\nal,bo,{19_000 * 86_400 + 80_000}\nbo,cy,{19_013 * 86_400}\n", TESTS),
     ],
 )
@@ -57,6 +61,18 @@ def test_durations_add_up_and_saturate(read):
     assert read("20 1 2 A B\n40\t2\t1\n\n", contacts_format="sociopatterns", saturation=40).weights.tolist() == expected
 
 
+@pytest.mark.parametrize("spelling", ["1 200", "1\N{NO-BREAK SPACE}200,0", "1.200,0", "1,200.0", "1'200", "1.2E+03"])
+def test_thousands_that_cannot_be_decimals(read, spelling):
+    assert read(f"i;j;day;weight\n1E+00;2.0;0;{spelling}\n1;2;0;5\n").weights.tolist() == [1205]
+
+
+def test_sociopatterns_below_a_title(read):
+    records = read(
+        "2013 office study\nt i j\n\n40000 1 2\n40020 2 3\n", "id,day,result", contacts_format="sociopatterns"
+    )
+    assert (records.people, len(records.weights)) == ([1, 2, 3], 2)
+
+
 def test_a_shorter_step_and_ids_with_zeros(read):
     records = read("i,j,time\n007,7,50000\n", "person,day,result\n", step=0.25)
     assert (records.people, records.contact_days.tolist(), records.days) == (["007", "7"], [2], 3)
@@ -67,11 +83,16 @@ def test_a_shorter_step_and_ids_with_zeros(read):
     [
         ("i,j,date\nal,bo,01/02/2024\n", TESTS, "c.csv: Line 2: '01/02/2024' could be day/month"),
         ("i,j,date\nal,bo,2024-02-01\nal,bo,2024-02-31\n", TESTS, "Line 3: '2024-02-31' is not a date"),
-        ("i,j,date\nal,bo,13/02/24\n", TESTS, "is not a date"),
+        ("i,j,date\nal,bo,24/02/13\nal,bo,24/02/14\n", TESTS, "begin or end with its year"),
+        ("i,j,date\nal,bo,2024-02-20 25:00\n", TESTS, "time of day"),
+        ("i,j,time\nal,bo,45342.5\nbo,cy,45355.25\n", TESTS, "spreadsheet's date"),
+        ("i;j;day;duration\nal;bo;0;300\nbo;cy;1;1.200\n", TESTS, "Line 3: '1.200' could be a decimal or thousands"),
+        ("i,j,day\n1.23457E+11,2,0\n", TESTS, "lost digits"),
+        ("i,j,day\n1,2,0\nNA,2,0\n", TESTS, "Line 3: The i 'NA' stands for a missing value"),
         ("i,j,day\nal,bo,1700000000\n", TESTS, "not a day"),
         ("i,j,day\nal,al,1\n", TESTS, "themselves"),
         ("i,j,day,weight\nal,bo,1,-1\n", TESTS, "negative"),
-        (CONTACTS, TESTS.replace("al,", "Al,"), "'Al' and 'al' differ only in case"),
+        (CONTACTS, TESTS.replace("al,", "Al,"), "'Al' and 'al' look alike"),
         ("i,j\nal,bo\n", TESTS, "column of times"),
         (CONTACTS, TESTS.replace("positive", "1"), "t.csv: Line 2: The result '1'"),
         (CONTACTS, "person,date,result\nal,2024-02-20,S\n", "contacts are timed in days"),

@@ -52,7 +52,9 @@ def test_a_finite_side_equals_general_dc(lattice, side, closure, general):
     np.testing.assert_allclose(np.asarray(result.correlations), state.correlation, atol=1e-8)
 
 
-@pytest.mark.parametrize(("closure", "method"), [("bethe", "bp"), ("mean-field", "mf"), ("univariate-ep", "adaptive-tap")])
+@pytest.mark.parametrize(
+    ("closure", "method"), [("bethe", "bp"), ("mean-field", "mf"), ("univariate-ep", "adaptive-tap")]
+)
 def test_the_other_closures_equal_their_general_methods(closure, method):
     result = cavity.infer(cavity.ising(periodic(3, 4), 0.5, 0.12), method, tol=1e-12)
     state = Ferromagnet(3, 4, closure).solve(0.12, 0.5)

@@ -78,7 +78,10 @@ def test_bounds_alone_determine_a_signal_that_mostly_touches_them():
 
 def test_units_do_not_matter():
     F, y, _ = sparse_problem(60, 40, 0.2, 0)
-    plain, scaled = estimate(F, y, SpikeAndSlab(0.2), 0.05), estimate(F * 1e3, y / 1e3, SpikeAndSlab(0.2, sd=1e-6), 5e-5)
+    plain, scaled = (
+        estimate(F, y, SpikeAndSlab(0.2), 0.05),
+        estimate(F * 1e3, y / 1e3, SpikeAndSlab(0.2, sd=1e-6), 5e-5),
+    )
     np.testing.assert_allclose(scaled.means * 1e6, plain.means, atol=1e-5)
 
 

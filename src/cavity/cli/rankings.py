@@ -12,7 +12,7 @@ _MOST_SHOWN = 20
 
 
 def print_risks(posterior: "Posterior", records: str, scale: float | None, json: bool) -> None:
-    from cavity.epidemic.saving import format_risk_json, ranked
+    from cavity.epidemic.saving import format_risk_json
 
     if not posterior.converged:
         warn("Warning: belief propagation did not converge. This is its last iterate, not an answer.")
@@ -26,7 +26,7 @@ def print_risks(posterior: "Posterior", records: str, scale: float | None, json:
     rows += [("fitted scale", f"{scale:.3g} times the infectivity")] if scale else []
     print_table([*rows, ("infected now", f"{posterior.state()[:, 1].sum():.1f} expected")])
     print()
-    table = ranked(posterior).head(_MOST_SHOWN)
+    table = posterior.to_polars().head(_MOST_SHOWN)
     print_table(
         [table.columns, *([printable(person, 30), *(f"{p:.4f}" for p in rest)] for person, *rest in table.rows())]
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from cavity.errors import InputError
 from cavity.model.checks import require_count, require_number
+from cavity.model.tabular import Columns, Tabular, label_array
 from cavity.model.tracing import Tracing
 from cavity.numerics.arrays import Floats
 
@@ -24,8 +25,10 @@ class Period(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(Tabular):
     """Arrays have a row for each of `people`."""
+
+    _summary = "method", "converged", "days", "log_likelihood"
 
     people: Sequence[Hashable] = field(repr=False)
     period: Period
@@ -78,8 +81,20 @@ class Posterior:
 
     def patient_zero(self) -> list[tuple[Hashable, float]]:
         """Each person and their chance of having been infected before the first day, likeliest first."""
-        chances = (1 - self.susceptible[:, 0]).clip(0, 1)
+        chances = self._infected_at_first
         return [(self.people[person], float(chances[person])) for person in np.argsort(-chances, kind="stable")]
+
+    @property
+    def _infected_at_first(self) -> Floats:
+        return (1 - self.susceptible[:, 0]).clip(0, 1)
+
+    def columns(self) -> Columns:
+        """Everyone on the last morning, highest score first."""
+        susceptible, infected, recovered = self.state().T
+        columns = {"person": label_array(self.people), "infected": infected, "score": self.score()}
+        columns |= {"susceptible": susceptible, "recovered": recovered, "patient_zero": self._infected_at_first}
+        order = np.argsort(-columns["score"], kind="stable")
+        return {name: values[order] for name, values in columns.items()}
 
 
 def period_of(records: Tracing) -> Period:

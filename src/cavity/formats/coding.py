@@ -1,5 +1,6 @@
 """Find what stands for -1 and +1 in each column of binary data."""
 
+import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +60,7 @@ def coded_text(frame: "pl.DataFrame", variables: Sequence[Hashable]) -> Observat
 
 def meaning(text: str) -> Hashable:
     """A number, a word in lower case, or None for a missing cell."""
-    word = text.strip().casefold()
+    word = unicodedata.normalize("NFKC", text).strip().casefold()
     if word in MISSING:
         return None
     try:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from cavity.errors import InputError
+from cavity.formats.labels import labels_in, lookalikes
 from cavity.formats.tables import Table, parse_table
 from cavity.model.couplings import Couplings
 from cavity.model.factor_graph import FactorGraph
@@ -31,16 +32,21 @@ def parse_edge_list(text: str) -> FactorGraph:
 
 def _number_spins(table: Table) -> tuple[Sequence[Hashable], Ints]:
     """Whole-number labels are sorted; any others keep the order in which they first appear."""
-    rows = len(table.cells)
-    names = pl.concat([table.text("i"), table.text("j")]).gather(np.arange(2 * rows).reshape(2, rows).T.ravel())
-    # Spreadsheets and NumPy write 3 as 3.0 or 3.000e+00.
+    sides = labels_in(table, "i"), labels_in(table, "j")
+    names = pl.concat([side.names for side in sides]).unique(maintain_order=True)
+    ends = np.column_stack([side.places_in(names) for side in sides])
     numbers = names.cast(pl.Float64, strict=False).to_numpy()
     if (np.abs(numbers) < 2**53).all() and (numbers == np.floor(numbers)).all():
-        labels, ends = np.unique(numbers.astype(np.int64), return_inverse=True)
+        labels, ranks = np.unique(numbers.astype(np.int64), return_inverse=True)
         consecutive = labels[-1] - labels[0] == len(labels) - 1
-        return range(labels[0], labels[-1] + 1) if consecutive else labels.tolist(), ends.reshape(-1, 2)
-    distinct = names.unique(maintain_order=True)
-    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64).reshape(-1, 2)
+        return range(labels[0], labels[-1] + 1) if consecutive else labels.tolist(), ranks[ends]
+    if alike := lookalikes(names, vouched=ends[ends[:, 0] == ends[:, 1], 0]):
+        raise InputError(
+            f"The labels {alike[0]!r} and {alike[1]!r} look alike. If they are one spin, spell them the same. "
+            "If they are two, give each a row for its field, which may be 0."
+        )
+    order = pl.Series(ends.ravel()).unique(maintain_order=True).to_numpy()
+    return names.gather(order).to_list(), np.argsort(order)[ends]
 
 
 def _each_pair_once(table: Table, ends: Ints, values: Floats, size: int) -> Flags:

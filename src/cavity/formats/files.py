@@ -44,6 +44,17 @@ def about(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}.") from None
 
 
+@contextmanager
+def or_else(complaint: str) -> Iterator[None]:
+    """Around other libraries' parsers, which may raise anything on a damaged file. Rust's panics are no Exception."""
+    try:
+        yield
+    except (CavityError, KeyboardInterrupt, MemoryError, FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except BaseException:
+        raise InputError(complaint) from None
+
+
 def read_text(path: PathLike) -> str:
     """The file as UTF-8, with every line ending as a newline."""
     try:

@@ -1,20 +1,19 @@
 """Binary data from files, arrays and data frames."""
 
 import os
-import zipfile
-import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
 from cavity.errors import InputError, TooLarge
+from cavity.formats.archives import read_arrays
 from cavity.formats.coding import coded_array, coded_text, meaning
-from cavity.formats.files import PathLike, about, for_extension, read_text
+from cavity.formats.files import PathLike, about, extension, for_extension, or_else, read_text
 from cavity.model.observations import Observations
 from cavity.model.variables import Variables
-from cavity.numerics.memory import require_memory
 from cavity.numerics.progress import report
 
 if TYPE_CHECKING:
@@ -45,16 +44,16 @@ def observations_of(source: Any, ignore: Iterable[Hashable] = ()) -> Observation
 
 def read_pairs(path: PathLike, variables: Sequence[Hashable]) -> list[tuple[Hashable, Hashable]]:
     """A graph as a table with the columns i and j, which name `variables`."""
+    from cavity.formats.labels import matches
     from cavity.formats.tables import parse_table
 
-    labels = {str(label): label for label in variables}
     with about(path):
-        table = parse_table(read_text(path), {"i": ("i", "source"), "j": ("j", "target")})
-        pairs = list(zip(table.text("i"), table.text("j"), strict=True))
-        for row, pair in enumerate(pairs):
-            for unknown in set(pair) - labels.keys():
-                raise table.fault(row, f"The samples have no column {unknown!r}.")
-    return [(labels[first], labels[second]) for first, second in pairs]
+        table, sides = parse_table(read_text(path), {"i": ("i", "source"), "j": ("j", "target")}), []
+        for names in map(table.text, "ij"):
+            if None in (found := matches(names, variables)):
+                raise table.fault(found.index(None), f"The samples have no column {names[found.index(None)]!r}.")
+            sides.append([variables[place or 0] for place in found])
+    return list(zip(*sides, strict=True))
 
 
 def _coded(cells: Any, names: Sequence[Hashable], ignore: Iterable[Hashable]) -> Observations:
@@ -63,10 +62,12 @@ def _coded(cells: Any, names: Sequence[Hashable], ignore: Iterable[Hashable]) ->
             f"There are {len(names):,} columns and the limit is {_MOST_COLUMNS:,}. Is each row one observation?"
         )
     Variables(np.full(len(names), 2), names)
-    if ignored := {str(name) for name in ([ignore] if isinstance(ignore, str) else ignore)}:
-        for unknown in ignored - set(map(str, names)):
-            raise InputError(f"There is no column {unknown!r} to ignore.")
-        kept = [index for index, name in enumerate(names) if str(name) not in ignored]
+    if ignored := [ignore] if isinstance(ignore, str) else list(ignore):
+        from cavity.formats.labels import matches
+
+        if None in (found := matches(map(str, ignored), names)):
+            raise InputError(f"There is no column {str(ignored[found.index(None)])!r} to ignore.")
+        kept = sorted(set(range(len(names))).difference(found))
         cells, names = cells[:, kept], [names[index] for index in kept]
     if len(cells) < _LEAST_ROWS or len(names) < 2:
         raise InputError(
@@ -103,17 +104,10 @@ def _as_text(columns: list[NDArray[Any]]) -> "pl.DataFrame":
 
 
 def _read_numpy(path: PathLike) -> _Table:
-    try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return _from_object(loaded)
-        with loaded:
-            require_memory(sum(member.file_size for member in loaded.zip.infolist()), "This file", "Save it as .npy.")
-            tables = {name: array for name in loaded if (array := loaded[name]).ndim == 2}
-    except InputError:
-        raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError("This is not a whole NumPy file of plain arrays. Save it with numpy.save.") from None
+    with or_else("This is not a whole NumPy file of plain arrays. Save it with numpy.save."):
+        if extension(path) == ".npy":
+            return _from_object(open_memmap(path, "r"))
+        tables = {name: array for name, array in read_arrays(path).items() if array.ndim == 2}
     if len(tables) != 1 and "samples" not in tables:
         raise InputError(f"The file has {len(tables)} two-dimensional arrays. Name the one to use 'samples'.")
     return _from_object(tables.get("samples", next(iter(tables.values()))))
@@ -126,19 +120,11 @@ def _read_text(path: PathLike) -> _Table:
 
 
 def _read_sheet(path: PathLike) -> _Table:
-    import fastexcel
+    from cavity.formats.workbooks import read_sheets
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            require_memory(
-                4.0 * sum(member.file_size for member in archive.infolist()), "This workbook", "Save it as CSV."
-            )
-        book = fastexcel.read_excel(os.fspath(path))
-        sheets = [book.load_sheet(name, header_row=None, dtypes="string").to_polars() for name in book.sheet_names]
-    except (fastexcel.FastExcelError, zipfile.BadZipFile):
-        raise InputError("This is not a whole .xlsx workbook.") from None
+    sheets = read_sheets(path)
     tables = [sheet for sheet in sheets if sheet.height >= _LEAST_ROWS and sheet.width > 1] or sheets[:1]
-    if len(tables) > 1:
+    if len(tables) != 1:
         raise InputError(f"The workbook has {len(tables)} sheets with a table. Save the one to use on its own.")
     return _below_header(tables[0])
 

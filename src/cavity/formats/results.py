@@ -10,6 +10,7 @@ import numpy as np
 from cavity.formats.files import PathLike, for_extension, write_files
 from cavity.formats.uai_answers import format_mar, format_pr
 from cavity.model.result import Result
+from cavity.model.tabular import Columns, Tabular, frame_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,24 +56,20 @@ def as_text(cells: "pl.Series") -> "pl.Series":
     return cells.zip_with(~cells.str.contains(_FORMULA) | cells.str.contains(_NUMBER), "'" + cells)
 
 
-def format_csv(result: Result) -> str:
-    """One row for each state of each variable."""
-    import polars as pl
-
-    variables, flat = result.variables, result.marginals.flat
-    states = [str(name) for index in range(len(variables)) for name in variables.states(index)]
-    columns = {
-        "variable": as_text(pl.Series(map(str, variables), dtype=pl.String)).gather(flat.owners()),
-        "state": as_text(pl.Series(states, dtype=pl.String)),
-        "probability": flat.values,
-    }
-    errors = {} if result.standard_errors is None else {"standard_error": result.standard_errors.flat.values}
-    return pl.DataFrame(columns | errors).write_csv()
+def format_table(table: Tabular | Columns) -> str:
+    """As CSV."""
+    frame = frame_of(table.columns() if isinstance(table, Tabular) else table)
+    return frame.with_columns(as_text(column) for column in frame if column.dtype.to_python() is str).write_csv()
 
 
 def formatter_for(path: PathLike, pairs: Pairs = ()) -> Callable[[Result], str]:
     formatters: dict[str, Callable[[Result], str]]
-    formatters = {".csv": format_csv, ".json": partial(format_json, pairs=pairs), ".mar": format_mar, ".pr": format_pr}
+    formatters = {
+        ".csv": format_table,
+        ".json": partial(format_json, pairs=pairs),
+        ".mar": format_mar,
+        ".pr": format_pr,
+    }
     return for_extension(path, formatters, "a result")
 
 

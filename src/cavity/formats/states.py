@@ -25,7 +25,7 @@ def format_samples_csv(variables: Variables, samples: Ints) -> str:
         text = as_text(pl.Series(map(str, values), dtype=pl.String))
         return text.zip_with(~text.str.contains(r'[",\r\n]'), '"' + text.str.replace_all('"', '""') + '"')
 
-    names = cells([name for index in range(len(variables)) for name in variables.states(index)])
+    names = cells(variables.state_array().tolist())
     lines, step = [joined(cells(list(variables)), ",")], max(1, _CELLS_AT_ONCE // max(len(variables), 1))
     for first in range(0, len(samples) if len(variables) else 0, step):
         part = samples[first : first + step] + variables.state_starts[:-1]

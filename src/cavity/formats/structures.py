@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from cavity.errors import InputError
-from cavity.formats.files import PathLike, about, extension, for_extension, read_text
+from cavity.formats.files import PathLike, about, extension, for_extension, or_else, read_text
 from cavity.model.alignment import RNA, Alignment
+from cavity.model.checks import as_finite
 from cavity.numerics.arrays import Floats
 
 _COLUMNS = {"i": ("i",), "j": ("j",), "distance": ("distance", "dist", "min_heavy")}
@@ -49,14 +50,11 @@ def _from_table(text: str, alignment: Alignment) -> Floats:
 
 def _chain(text: str, is_cif: bool, wanted: str | None) -> list[Any]:
     from Bio.PDB import MMCIFParser, PDBParser
-    from Bio.PDB.PDBExceptions import PDBConstructionException
 
-    try:
-        first_model = (
-            (MMCIFParser if is_cif else PDBParser)(QUIET=True).get_structure("", io.StringIO(text)).child_list[0]
-        )
-    except (PDBConstructionException, ValueError, KeyError, IndexError):
-        raise InputError("No whole structure was found in this file.") from None
+    parser = (MMCIFParser if is_cif else PDBParser)(QUIET=True)
+    with or_else("No whole structure was found in this file."), np.errstate(over="ignore"):
+        first_model = parser.get_structure("", io.StringIO(text)).child_list[0]
+    as_finite([atom.coord for atom in first_model.get_atoms()], "The atoms' coordinates")
     # A residue of a polymer has a backbone, which water and ligands lack.
     polymers = {
         chain.id: [

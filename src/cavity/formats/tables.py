@@ -11,13 +11,20 @@ import polars as pl
 
 from cavity.errors import InputError
 from cavity.numerics.arrays import Floats
+from cavity.numerics.memory import require_memory
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_ABOVE_HEADER = 100
 _LINE = "line"
 Columns = Mapping[str, Sequence[str]]
 """Each column, and the lower-case headings that it may have."""
-_THOUSANDS_OR_DECIMAL = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_LEAD = r"^[-+]?[1-9]\d{0,2}"
+_THOUSANDS_OR_DECIMAL = _LEAD + r"[.,]\d{3}$"
+_CLEAR_THOUSANDS = {
+    "[ ']": _LEAD + r"([ ']\d{3})+([.,]\d+)?$",
+    ",": _LEAD + r",\d{3}((,\d{3})+|(,\d{3})*\.\d+)$",
+    r"\.": _LEAD + r"\.\d{3}((\.\d{3})+|(\.\d{3})*,\d+)$",
+}
 
 
 @dataclass(frozen=True)
@@ -40,18 +47,28 @@ class Table:
 
     def numbers(self, column: str) -> Floats:
         """Finite numbers, with a decimal point or a decimal comma."""
-        text = self.text(column).cast(pl.String).str.replace("\N{MINUS SIGN}", "-", literal=True)
-        has_comma = text.str.contains(",", literal=True)
-        if has_comma.any():
-            if text.str.contains(".", literal=True).any():
-                self._refuse(column, has_comma, "{!r} has a comma, in a column with decimal points. Use points only.")
-            # Semicolons come from the locales that write decimal commas.
-            if self.separator != ";" and text.filter(has_comma).str.contains(_THOUSANDS_OR_DECIMAL).all():
-                self._refuse(column, has_comma, "{!r} could be a decimal or thousands. Use a point, or no comma.")
-            text = text.str.replace(",", ".", literal=True)
-        values = text.cast(pl.Float64, strict=False)
+        cells = self.text(column)
+        values = (cells if cells.dtype.is_numeric() else cells.cast(pl.String)).cast(pl.Float64, strict=False)
+        if values.null_count() or self.separator == ";":
+            values = self._with_points(column).cast(pl.Float64, strict=False)
         self._refuse(column, ~values.is_finite().fill_null(False), f"The {column} {{!r}} is not a finite number.")
         return values.to_numpy()
+
+    def _with_points(self, column: str) -> pl.Series:
+        text = self.cells[column].cast(pl.String).str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)
+        for mark, pattern in _CLEAR_THOUSANDS.items():
+            if (is_grouped := text.str.contains(pattern)).any():
+                text = text.zip_with(~is_grouped, text.str.replace_all(mark, ""))
+        has_comma, has_point = (text.str.contains(mark, literal=True) for mark in ",.")
+        if has_comma.any() and has_point.any():
+            self._refuse(column, has_comma, "{!r} has a comma, in a column with decimal points. Use points only.")
+        # Semicolons come from the locales that write decimal commas.
+        unexpected = has_point if self.separator == ";" else has_comma
+        if text.filter(unexpected).str.contains(_THOUSANDS_OR_DECIMAL).all():
+            self._refuse(
+                column, unexpected, "{!r} could be a decimal or thousands. If a decimal, add a 0; else drop the mark."
+            )
+        return text.str.replace(",", ".", literal=True)
 
     def _refuse(self, column: str, faulty: pl.Series, complaint: str) -> None:
         if faulty.any():
@@ -141,6 +158,7 @@ def _split_cells(body: str, separator: str, width: int) -> pl.DataFrame:
         body = re.sub(r"(?m)^[ \t]*#( .*)?$", "", body)
     if separator == " ":
         body = pl.Series([body]).str.replace_all(r"(?m)^[ \t]+", "").str.replace_all(r"[ \t]+", " ").item()
+    require_memory(20.0 * width * body.count("\n"), "This table", "Remove the columns that are not needed.")
     header = separator.join(map(str, range(width)))
     try:
         return pl.read_csv(

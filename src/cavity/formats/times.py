@@ -6,25 +6,24 @@ import numpy as np
 import polars as pl
 
 from cavity.errors import InputError
+from cavity.formats.labels import places
 from cavity.formats.tables import Table
 from cavity.numerics.arrays import Floats
 
 DAY = 86_400.0
-_DATES = (
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%d.%m.%Y",
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%d %b %Y",
-    "%d-%b-%Y",
-    "%b %d, %Y",
-)
-_CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
-_ZONE = r"(?:Z|[+-]\d\d:?\d\d)$"
+TIME_COLUMNS = {"day": ("day", "date"), "time": ("time", "timestamp", "datetime"), "seconds": ("seconds",)}
 _MOST_DAYS = 20_000
+# A spreadsheet counts days from 1899-12-30. These are 1970, 2000 and 2100.
+_SERIAL_EPOCH, _FIRST_SERIAL, _LAST_SERIAL = 25_569, 36_526, 73_051
+_MOST_SECONDS = 1e11
+_NUMBER = r"^[-+]?\d*[.,]?\d+([eE][-+]?\d+)?$"
+_CLOCK = (
+    r"(?i)^(\d\d?):([0-5]\d)(?::([0-6]\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?(?:[-+]\d\d(?::?\d\d)?)?$"
+)
+_WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+"
+_ORDERS = ("%Y %m %d", "%d %m %Y", "%d %B %Y", "%B %d %Y", "%d %m %y", "%d %B %y")
+_MONTH_FIRST = ("%m %d %Y", "%m %d %y")
+_ADVICE = "Write dates as 2024-03-31"
 
 
 class Times(NamedTuple):
@@ -34,49 +33,90 @@ class Times(NamedTuple):
 
 
 def times_in(table: Table) -> Times:
-    """From the column "day", of day numbers or dates, or "time", of seconds or dates."""
-    columns = [name for name in ("day", "time") if name in table.cells.columns]
+    columns = [name for name in TIME_COLUMNS if name in table.cells.columns]
     if len(columns) != 1:
         raise InputError("The table needs one column of times: day or date, or else time, timestamp or seconds.")
     cells = table.text(column := columns[0])
-    if cells.dtype.is_temporal():
-        return _dated(cells.cast(pl.Datetime) if cells.dtype == pl.Date else cells.dt.replace_time_zone(None))
-    if (
-        cells.dtype == pl.String
-        and len(cells)
-        and not cells.head(1).str.contains(r"^[-+]?\d*[.,]?\d+([eE][-+]?\d+)?$").all()
-    ):
-        return _dated(_parse_dates(table, cells))
-    numbers = table.numbers(column)
-    if column == "time":
-        return Times(numbers, "seconds")
+    if cells.dtype in (pl.Date, pl.Datetime):
+        moments = cells.cast(pl.Datetime) if cells.dtype == pl.Date else cells.dt.replace_time_zone(None)
+        return Times(moments.dt.epoch("ms").to_numpy() / 1e3, "dates")
+    first = cells.head(1).cast(pl.String)
+    if not first.str.contains(_NUMBER).all() or (column == "day" and first.str.contains(r"^(19|20)\d{6}$").any()):
+        return Times(_parse_moments(table, cells.cast(pl.String)), "dates")
+    return _from_days(table) if column == "day" else Times(_seconds(table, column), "seconds")
+
+
+def _are_serials(numbers: Floats) -> bool:
+    return len(numbers) > 0 and numbers.min() >= _FIRST_SERIAL and numbers.max() < _LAST_SERIAL
+
+
+def _from_days(table: Table) -> Times:
+    if _are_serials(numbers := table.numbers("day")):
+        return Times(np.round((numbers - _SERIAL_EPOCH) * DAY, 3), "dates")
     if (faulty := (numbers < 0) | (numbers > _MOST_DAYS)).any():
         raise table.fault(
             faulty.argmax(),
-            f"{numbers[faulty.argmax()]:g} is not a day from 0 to {_MOST_DAYS:,}. Write dates as 2024-03-31, "
-            "and head a column of seconds 'time'.",
+            f"{numbers[faulty.argmax()]:g} is not a day from 0 to {_MOST_DAYS:,}. {_ADVICE}, "
+            "and head a column of seconds 'seconds'.",
         )
     return Times(numbers * DAY, "days")
 
 
-def _dated(moments: pl.Series) -> Times:
-    return Times(moments.dt.epoch("ms").to_numpy() / 1e3, "dates")
+def _seconds(table: Table, column: str) -> Floats:
+    numbers = table.numbers(column)
+    # As seconds, these would be half an hour of one day.
+    if column == "time" and _are_serials(numbers) and 0 < np.ptp(numbers) < 2000:
+        raise table.fault(
+            0, f"{numbers[0]:g} could be seconds, or a spreadsheet's date. Head the column 'seconds' or 'date'."
+        )
+    # Thousands of years after 1970 are milliseconds, microseconds or nanoseconds.
+    for _ in range(3):
+        numbers = numbers / 1e3 if len(numbers) and numbers.min() > _MOST_SECONDS else numbers
+    if (faulty := abs(numbers) > _MOST_SECONDS).any():
+        raise table.fault(
+            faulty.argmax(), f"{numbers[faulty.argmax()]:g} is too many seconds. Use one unit throughout."
+        )
+    return numbers
 
 
-def _parse_dates(table: Table, cells: pl.Series) -> pl.Series:
+def _parse_moments(table: Table, cells: pl.Series) -> Floats:
     """Times are taken as written, in their own zone, since a day begins at the local midnight."""
-    text = cells.str.replace(r"(\d)T(\d)", "$1 $2")
-    text = text.zip_with(~text.str.contains(":", literal=True), text.str.replace(_ZONE, ""))
-    distinct, readings = text.unique(maintain_order=True), []
-    for date in _DATES:
-        attempts = [pl.lit(distinct).str.to_datetime(date + clock, time_unit="ms", strict=False) for clock in _CLOCKS]
-        moments = pl.select(pl.coalesce(attempts)).to_series()
-        # A year of two digits would be read as one of the first century.
-        readings.append(moments.set((moments.dt.year() < 1900).fill_null(False), None))
+    dates, clocks = cells.str.replace(r"[\sT,]+(\d\d?:)", "|$1").str.splitn("|", 2).struct.unnest()
+    seconds = np.zeros(len(cells))
+    for column, parse in ((dates, _parse_dates), (clocks.fill_null("0:00"), _parse_clocks)):
+        values, cause = parse(distinct := column.unique(maintain_order=True))
+        seconds += values.cast(pl.Float64).to_numpy()[places(column, distinct)]
+        if np.isnan(seconds).any():
+            row = int(np.isnan(seconds).argmax())
+            raise table.fault(row, f"{cells[row]!r} {cause}. {_ADVICE}.")
+    return seconds
+
+
+def _parse_clocks(clocks: pl.Series) -> tuple[pl.Series, str]:
+    """Seconds from midnight, and why some may be null."""
+    *numbers, half = clocks.str.extract_groups(_CLOCK).struct.unnest()
+    hour, minute, second = (each.cast(pl.Float64, strict=False) for each in numbers)
+    hour = hour.set(hour > 24, None).zip_with(half.is_null(), hour % 12 + 12 * half.is_in(["p", "P"]).cast(pl.Float64))
+    return 3600 * hour + 60 * minute + second.fill_null(0), "has no valid time of day"
+
+
+def _parse_dates(dates: pl.Series) -> tuple[pl.Series, str]:
+    """Seconds from 1970, and why some may be null."""
+    text = dates.str.replace(_WEEKDAY, "").str.replace(r"(?i)(\d)(st|nd|rd|th)\b", "$1")
+    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3").str.replace_all(r"[-/.,\s]+", " ").str.strip_chars()
+
+    def reading(order: str) -> pl.Series:
+        days = text.str.to_date(order, strict=False)
+        # %Y would take a year of two digits for one of the first century.
+        return days.set(~days.dt.year().is_between(1900, 2200).fill_null(False), None).cast(pl.Int64) * DAY
+
+    # Those who write dates with points put the day first.
+    readings = list(map(reading, _ORDERS + (() if dates.str.contains(r"\d\.\d").all() else _MONTH_FIRST)))
     best = min(readings, key=pl.Series.null_count)
-    rivals = [best != other for other in readings if not other.null_count() and not best.equals(other)]
-    if best.null_count() or rivals:
-        value = distinct.filter(rivals[0] if rivals else best.is_null())[0]
-        cause = "could be day/month or month/day" if rivals else "is not a date, or not spelled like the others"
-        raise table.fault(int(np.argmax((text == value).to_numpy())), f"{value!r} {cause}. Write dates as 2024-03-31.")
-    return text.replace_strict(distinct, best)
+    if best.null_count():
+        return best, "is not a date, or not spelled like the others"
+    for rival in (other for other in readings if not other.null_count() and not best.equals(other)):
+        return best.set(best != rival, None), "could be day/month or month/day"
+    if not (rival := reading("%y %m %d")).null_count() and np.ptp(rival.to_numpy()) < np.ptp(best.to_numpy()):
+        return best.set(best != rival, None), "could begin or end with its year"
+    return best, ""

@@ -12,16 +12,17 @@ import numpy as np
 import polars as pl
 
 from cavity.errors import InputError, TooLarge
-from cavity.formats.files import about, extension, read_text
+from cavity.formats.files import about, extension, or_else, read_text
+from cavity.formats.labels import Labels, labels_in, lookalikes
 from cavity.formats.tables import Columns, Table, parse_table, table_of
-from cavity.formats.times import DAY, Times, times_in
+from cavity.formats.times import DAY, TIME_COLUMNS, Times, times_in
 from cavity.model.checks import one_of, require_count, require_number
 from cavity.model.tracing import RESULTS, Tracing
 from cavity.numerics.arrays import Floats, Ints
+from cavity.numerics.memory import require_memory
 from cavity.numerics.progress import report
 
 MOST_DAYS = 2000
-_TIMES = {"day": ("day", "date"), "time": ("time", "timestamp", "datetime", "seconds")}
 _PAIR = {"i": ("i", "source", "person1", "person_1", "id1"), "j": ("j", "target", "person2", "person_2", "id2")}
 _STRENGTHS = {
     "weight": ("weight", "w"),
@@ -33,7 +34,7 @@ _SPELLINGS = dict(zip(RESULTS, range(5), strict=True)) | {"susceptible": 0, "inf
 _SPELLINGS |= dict.fromkeys(("pos", "+", "true", "detected"), 3) | dict.fromkeys(
     ("neg", "-", "false", "not detected"), 4
 )
-_SOCIOPATTERNS_SECONDS = 20
+_SOCIOPATTERNS_SECONDS, _BYTES_FOR_A_ROW = 20, 150
 
 
 class Calendar(NamedTuple):
@@ -91,20 +92,20 @@ def read_more(
     if so_far and contacts is None:
         contacts = {"i": [], "j": []}
     with _reading(contacts, "contacts"):
-        met = _sociopatterns(contacts) if is_list else _table(contacts, _PAIR, _TIMES | _STRENGTHS)
+        met = _sociopatterns(contacts) if is_list else _table(contacts, _PAIR, TIME_COLUMNS | _STRENGTHS)
         met_at, (amounts, are_seconds) = _times(met, so_far), _amounts(met)
         firsts, seconds = _ids(met, "i"), _ids(met, "j")
-        if (alone := firsts == seconds).any():
-            raise met.fault(alone.arg_true()[0], "A person is in contact with themselves.")
     with _reading(tests, "tests"):
-        taken = _table({"person": [], "day": [], "result": []} if tests is None else tests, _TEST, _TIMES)
+        taken = _table({"person": [], "day": [], "result": []} if tests is None else tests, _TEST, TIME_COLUMNS)
         taken_at, results, tested = _times(taken, so_far), _results(taken), _ids(taken, "person")
 
-    people, numbers = _number(pl.concat([firsts, seconds, tested]), so_far.people if so_far else [])
+    people, (i, j, tested_numbers) = _number([firsts, seconds, tested], so_far.people if so_far else [])
+    if (i == j).any():
+        with _reading(contacts, "contacts"):
+            raise met.fault((i == j).argmax(), "A person is in contact with themselves.")
     calendar, contact_days, test_days = _bin(met_at, taken_at, step, so_far or SoFar([], Calendar("days", 0.0), 0))
     days = int(max(contact_days.max(initial=-1) + 1, test_days.max(initial=0)))
     _require_few(days - (so_far.days if so_far else 0))
-    i, j, tested_numbers = np.split(numbers, [len(firsts), 2 * len(firsts)])
     pairs, contact_days, amounts = _merge(i, j, met_at.seconds, contact_days, amounts)
     weights = -np.expm1(-amounts / saturation) if are_seconds else amounts
     taken_tests = tested_numbers, test_days, results
@@ -119,7 +120,7 @@ def _require_few(days: int) -> None:
 
 
 def _times(table: Table, so_far: SoFar | None) -> Times:
-    if so_far and not _TIMES.keys() & table.cells.columns:
+    if so_far and not TIME_COLUMNS.keys() & table.cells.columns:
         return Times(np.full(len(table.cells), so_far.days * DAY), "days")
     return times_in(table)
 
@@ -133,18 +134,24 @@ def _table(source: Any, required: Columns, optional: Columns) -> Table:
         return table_of(source, required, optional)
     if extension(source) not in (".parquet", ".pq"):
         return parse_table(read_text(source), required, optional)
-    try:
-        return table_of(pl.read_parquet(Path(source).read_bytes()), required, optional)
-    except pl.exceptions.PolarsError:
-        raise InputError("This is not a whole Parquet file.") from None
+    with or_else("This is not a whole Parquet file."):
+        table = pl.scan_parquet(Path(source).read_bytes())
+        require_memory(_BYTES_FOR_A_ROW * table.select(pl.len()).collect().item(), "This table", "Use fewer days.")
+        frame = table.collect()
+    return table_of(frame, required, optional)
 
 
 def _sociopatterns(path: Any) -> Table:
     if not isinstance(path, str | os.PathLike):
         raise InputError("The format sociopatterns is that of a file. Give its path.")
-    lines = pl.Series(read_text(path).split("\n")).str.extract_all(r"[^\s,;]+")
-    cells = pl.DataFrame({name: lines.list.get(k, null_on_oob=True) for k, name in enumerate(("time", "i", "j"))})
-    cells = cells.with_row_index("line", 1).filter(~pl.col("time").str.starts_with("#"))
+    fields = pl.Series([read_text(path)]).str.split("\n").explode().str.extract_all(r"[^\s,;]+")
+    cells = pl.DataFrame({name: fields.list.get(k, null_on_oob=True) for k, name in enumerate(("seconds", "i", "j"))})
+    cells = cells.with_row_index("line", 1).filter(~pl.col("seconds").str.starts_with("#"))
+    # Titles and a header are the lines before the first that looks like the last.
+    is_timed, is_numbered = (pl.col(name).str.contains(r"^[\d.]+$") for name in ("seconds", "i"))
+    cells = cells.filter((is_timed & (is_numbered | ~is_numbered.last().fill_null(False))).fill_null(False).cum_max())
+    if cells.is_empty():
+        raise InputError("There is no row of `seconds i j`.")
     return Table(cells.with_columns(duration=_SOCIOPATTERNS_SECONDS), " ")
 
 
@@ -165,30 +172,32 @@ def _amounts(contacts: Table) -> tuple[Floats, bool]:
 
 def _results(tests: Table) -> Ints:
     text = tests.text("result").cast(pl.String)
-    codes = text.str.to_lowercase().replace_strict(_SPELLINGS, default=None, return_dtype=pl.Int64)
+    codes = text.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    codes = codes.replace_strict(_SPELLINGS, default=None, return_dtype=pl.Int64)
     if codes.null_count():
         row = codes.is_null().arg_true()[0]
         raise tests.fault(row, f"The result {text[row]!r} must be positive or negative, or the certain S, I or R.")
     return codes.to_numpy()
 
 
-def _ids(table: Table, column: str) -> pl.Series:
-    """Spreadsheets write 3 as 3.0, and keyboards differ in how they write an accent."""
-    return table.text(column).cast(pl.String).str.normalize("NFKC").str.replace(r"^(\d+)\.0+$", "$1")
+def _ids(table: Table, column: str) -> Labels:
+    names, rows = labels_in(table, column)
+    return Labels(names.str.normalize("NFKC"), rows)
 
 
-def _number(ids: pl.Series, known: Sequence[Hashable]) -> tuple[Sequence[Hashable], Ints]:
+def _number(columns: list[Labels], known: Sequence[Hashable]) -> tuple[Sequence[Hashable], list[Ints]]:
     """New ids are sorted, so that the order of the rows changes nothing. All stay text unless all are whole numbers."""
-    distinct = pl.concat([pl.Series(known).cast(pl.String), ids.unique()]).unique(maintain_order=True)
+    distinct = pl.concat([pl.Series(known).cast(pl.String), *(ids.names for ids in columns)]).unique(
+        maintain_order=True
+    )
     if not len(distinct):
         raise InputError("The records name nobody.")
-    if (alike := distinct.str.to_lowercase().is_duplicated()).any():
-        first, second = sorted(distinct.filter(alike), key=lambda name: (name.lower(), name))[:2]
-        raise InputError(f"The ids {first!r} and {second!r} differ only in case. Spell one person alike, or two apart.")
     numbers = distinct.cast(pl.Int64, strict=False)
     people = numbers if numbers.cast(pl.String).equals(distinct) else distinct
+    if people is distinct and (alike := lookalikes(distinct)):
+        raise InputError(f"The ids {alike[0]!r} and {alike[1]!r} look alike. Spell one person the same, or two apart.")
     people = pl.concat([people[: len(known)], people[len(known) :].sort()])
-    return people.to_list(), ids.cast(pl.Enum(people.cast(pl.String))).to_physical().to_numpy().astype(np.int64)
+    return people.to_list(), [ids.places_in(people.cast(pl.String)) for ids in columns]
 
 
 def _bin(contacts: Times, tests: Times, step: float, so_far: SoFar) -> tuple[Calendar, Ints, Ints]:

@@ -12,6 +12,7 @@ from cavity.inference.mean_field.expectation import Expectations, Moments
 from cavity.linear.measurements import Measurements
 from cavity.linear.priors import Prior
 from cavity.model.checks import as_finite, require_count, require_number
+from cavity.model.tabular import Columns, Tabular
 from cavity.numerics.arrays import Floats
 from cavity.numerics.fixed_point import FixedPoint, Iteration, try_in_turn
 from cavity.numerics.memory import require_memory
@@ -24,7 +25,9 @@ _PATIENCE = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(Tabular):
+    _summary = "prior", "converged", "free_energy"
+
     means: Floats = field(repr=False)
     variances: Floats = field(repr=False)
     free_energy: float
@@ -33,6 +36,9 @@ class Estimate:
     """As given, or as learned."""
     converged: bool
     iterations: int
+
+    def columns(self) -> Columns:
+        return {"mean": self.means, "variance": self.variances}
 
 
 def estimate(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cavity.model.result import Result
+from cavity.model.tabular import Columns, Tabular
 
 
 class Trial(NamedTuple):
@@ -22,7 +23,7 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Tabular):
     truth: Result
     """If it was sampled, errors below its `error_estimate` cannot be told apart."""
     trials: list[Trial]
@@ -32,3 +33,6 @@ class Comparison:
             return trial.mean_error is None, not trial.converged, (trial.mean_error or 0) + (trial.factor_error or 0)
 
         return sorted(self.trials, key=rank)
+
+    def columns(self) -> Columns:
+        return {name: [getattr(trial, name) for trial in self.best_first()] for name in Trial._fields}

@@ -31,6 +31,8 @@ def couplings_of(J: Any) -> Couplings:
     """From a symmetric array, a scipy.sparse matrix, a data frame or a networkx graph."""
     if isinstance(J, Couplings):
         return J
+    if hasattr(J, "vartype"):
+        raise InputError("dimod's energies have the opposite sign. Use cavity.from_dimod, which minds that.")
     labels = None
     if hasattr(J, "adjacency"):
         labels, J = list(J), _graph_matrix(J)

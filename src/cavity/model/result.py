@@ -3,12 +3,14 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from itertools import combinations
+from typing import Any, Protocol
 
 import numpy as np
 
 from cavity.errors import InputError
 from cavity.model.factor_graph import FactorGraph, PerFactor
+from cavity.model.tabular import Columns, Tabular
 from cavity.model.variables import SPIN_STATES, Variables
 from cavity.model.views import EdgeValues, Marginals
 from cavity.numerics.arrays import Floats, Ints
@@ -23,7 +25,9 @@ class Solved(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(Tabular):
+    _summary = "method", "details", "converged", "error_estimate", "log_z", "energy", "entropy"
+
     model: FactorGraph
     method: str
     """The method that gave this answer; never "auto"."""
@@ -89,9 +93,39 @@ class Result:
             raise InputError(f"Variables {a!r} and {b!r} are not both binary. Use result.covariance.")
         return float(SPIN_STATES @ covariance @ SPIN_STATES)
 
+    def columns(self) -> Columns:
+        """A row for each state of each variable."""
+        variables, flat = self.variables, self.marginals.flat
+        columns = {"variable": flat.spread(variables.label_array()), "state": variables.state_array()}
+        errors = {} if self.standard_errors is None else {"standard_error": self.standard_errors.flat.values}
+        return columns | {"probability": flat.values} | errors
+
+    def to_networkx(self) -> Any:
+        """Variables that share a factor are linked. Nodes have `marginal`, by state name.
+
+        If all are binary, nodes also have `magnetization`, and the edges of two-variable factors `correlation`.
+        """
+        import networkx
+
+        graph, labels, scopes = networkx.Graph(), self.variables, self.model.tables.scopes
+        for index, marginal in enumerate(self.marginals.tolist()):
+            graph.add_node(labels[index], marginal=dict(zip(labels.states(index), marginal, strict=True)))
+        members = scopes.holding(labels.label_array()[scopes.values])
+        for factor in np.flatnonzero(scopes.lengths > 1).tolist():
+            graph.add_edges_from(combinations(members.row(factor).tolist(), 2))
+        if self.magnetizations is not None and self.correlations is not None:
+            networkx.set_node_attributes(
+                graph, dict(zip(labels, self.magnetizations.tolist(), strict=True)), "magnetization"
+            )
+            edges = (column.tolist() for column in self.correlations.columns().values())
+            graph.add_weighted_edges_from(zip(*edges, strict=True), "correlation")
+        return graph
+
 
 @dataclass(frozen=True, eq=False)
-class Mode:
+class Mode(Tabular):
+    _summary = "method", "log_weight"
+
     model: FactorGraph
     method: str
     """"exact", or "search" if a better state may exist."""
@@ -103,5 +137,9 @@ class Mode:
     @property
     def assignment(self) -> dict[Hashable, Hashable]:
         """Each variable's label and the name of its state."""
+        return dict(zip(*(column.tolist() for column in self.columns().values()), strict=True))
+
+    def columns(self) -> Columns:
         variables = self.model.variables
-        return {variables[k]: variables.states(k)[state] for k, state in enumerate(self.state.tolist())}
+        names = variables.state_array()[variables.state_starts[:-1] + self.state]
+        return {"variable": variables.label_array(), "state": names}

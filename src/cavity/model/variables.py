@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from cavity.errors import InputError, TooLarge, UnknownVariable
 from cavity.model.checks import MAX_TABLE_ENTRIES, as_integers, require_few_variables
-from cavity.numerics.arrays import Ints, starts_of
+from cavity.model.tabular import label_array
+from cavity.numerics.arrays import Ints, ranges, starts_of
 from cavity.numerics.memory import require_memory
 
 SPIN_STATES = (-1, 1)
@@ -93,6 +95,15 @@ class Variables(Sequence[Hashable]):
 
     def states(self, index: int) -> Sequence[Hashable]:
         return range(self.cardinalities[index]) if self._state_names is None else self._state_names[index]
+
+    def label_array(self) -> Any:
+        return label_array(self._labels)
+
+    def state_array(self) -> Any:
+        """The name of each state of each variable."""
+        if self._state_names is None:
+            return ranges(np.zeros(len(self), np.int64), self.cardinalities).values
+        return label_array(chain.from_iterable(self._state_names))
 
     def state_index(self, index: int, state: Hashable) -> int:
         """Find a state by its name or, unless some name is the index of another state, by its index."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from cavity.errors import InputError, UnknownVariable
 from cavity.model.couplings import Couplings
+from cavity.model.tabular import Columns, Tabular
 from cavity.model.variables import Variables
 from cavity.numerics.arrays import Floats, Ints, Ragged, first_occurrences
 
@@ -55,7 +56,7 @@ class Marginals:
         return [values[starts[k] : starts[k + 1]] for k in range(len(self))]
 
 
-class EdgeValues(Mapping[tuple[Hashable, Hashable], float]):
+class EdgeValues(Mapping[tuple[Hashable, Hashable], float], Tabular):
     """A number for each edge, keyed by its two labels in either order."""
 
     def __init__(self, variables: Variables, edges: Ints, values: Floats) -> None:
@@ -90,6 +91,10 @@ class EdgeValues(Mapping[tuple[Hashable, Hashable], float]):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         """The values. NumPy would otherwise take the keys."""
         return np.array(self.array, dtype, copy=copy)
+
+    def columns(self) -> Columns:
+        i, j = self._variables.label_array()[self.edges.T]
+        return {"i": i, "j": j, "value": self.array}
 
     def to_sparse(self) -> Any:
         """A symmetric scipy.sparse matrix, indexed by position."""

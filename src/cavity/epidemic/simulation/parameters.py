@@ -33,7 +33,7 @@ class Delay(NamedTuple):
 
     def by(self, days: Floats) -> Floats:
         """The distribution function. Without a spread it is uniform over one day, which rounds to keep the mean."""
-        if not self.sd:
+        if self.sd < 1e-6:
             return (days - self.mean + 0.5).clip(0, 1)
         return special.gammainc((self.mean / self.sd) ** 2, days * self.mean / self.sd**2)
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
-import polars as pl
 
 from cavity.epidemic.simulation.scenario import Simulation
 from cavity.formats.files import PathLike, for_extension
+from cavity.formats.results import format_table
 
 
 def format_curves_json(simulation: Simulation) -> str:
@@ -16,9 +16,5 @@ def format_curves_json(simulation: Simulation) -> str:
     return json.dumps({"ranker": simulation.ranker, "scenario": asdict(simulation.scenario), **curves}) + "\n"
 
 
-def format_curves_csv(simulation: Simulation) -> str:
-    return pl.DataFrame(simulation.columns()).write_csv()
-
-
 def curves_formatter_for(path: PathLike) -> Callable[[Simulation], str]:
-    return for_extension(path, {".csv": format_curves_csv, ".json": format_curves_json}, "a table of curves")
+    return for_extension(path, {".csv": format_table, ".json": format_curves_json}, "a table of curves")

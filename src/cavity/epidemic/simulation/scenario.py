@@ -1,10 +1,10 @@
 """What to simulate, and what came of it."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from cavity.errors import InputError
 from cavity.model.checks import require_count, require_number
+from cavity.model.tabular import Columns, Tabular
 from cavity.numerics.arrays import Ints
 
 _MOST_PEOPLE, _MOST_DAYS = 10**8, 3650
@@ -44,8 +44,10 @@ class Scenario:
 
 
 @dataclass(frozen=True, eq=False)
-class Simulation:
+class Simulation(Tabular):
     """Each array has a number for the end of each day from 0."""
+
+    _summary = ("ranker",)
 
     scenario: Scenario
     ranker: str
@@ -59,7 +61,6 @@ class Simulation:
     quarantined: Ints = field(repr=False)
     compartments: dict[str, Ints] = field(repr=False)
 
-    def columns(self) -> dict[str, Any]:
-        """All the curves, for a data frame."""
+    def columns(self) -> Columns:
         names = "infected", "cumulative", "tests", "confirmed", "quarantined"
         return {"day": range(self.scenario.days)} | {name: getattr(self, name) for name in names} | self.compartments

@@ -1,6 +1,8 @@
 """From a user's model to a `Problem`, and from its solution back."""
 
-from cavity.errors import InputError
+from typing import Any
+
+from cavity.formats.foreign import as_model
 from cavity.inference.reduction.constraints import require_satisfiable
 from cavity.inference.reduction.reduce import Reduction
 from cavity.inference.reduction.shortcut import Unchanged
@@ -11,10 +13,8 @@ __all__ = ["Reduced", "prepared", "reduced", "require_satisfiable"]
 Reduced = Reduction | Unchanged
 
 
-def prepared(model: FactorGraph, evidence: Evidence | None) -> FactorGraph:
-    if not isinstance(model, FactorGraph):
-        raise InputError("This needs a model: make one with cavity.read, cavity.ising or cavity.FactorGraph.")
-    return model if evidence is None else model.given(evidence)
+def prepared(model: Any, evidence: Evidence | None) -> FactorGraph:
+    return as_model(model) if evidence is None else as_model(model).given(evidence)
 
 
 def reduced(model: FactorGraph) -> Reduced:

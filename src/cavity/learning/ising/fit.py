@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from cavity.errors import InputError, NotConverged, TasksFailed, TooLarge
 from cavity.formats.files import PathLike
@@ -22,6 +21,7 @@ from cavity.model.couplings import Couplings, couplings_of
 from cavity.model.factor_graph import FactorGraph
 from cavity.model.observations import Moments, Observations
 from cavity.model.pairwise import ising
+from cavity.model.tabular import Columns, Tabular, label_array
 from cavity.numerics.arrays import Floats
 from cavity.numerics.executors import InThisThread
 from cavity.numerics.memory import require_memory
@@ -62,8 +62,10 @@ class Recovery(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class IsingFit:
+class IsingFit(Tabular):
     """p(s) ~ exp(sum_{i<j} J_ij s_i s_j + sum_i h_i s_i) for s = -1 or +1, whatever the data's coding."""
+
+    _summary = "method", "details"
 
     J: Floats = field(repr=False)
     h: Floats = field(repr=False)
@@ -89,6 +91,23 @@ class IsingFit:
     @cached_property
     def model(self) -> FactorGraph:
         return ising(couplings_of(self.J)._replace(labels=self.variables), self.h)
+
+    def columns(self, intervals: Intervals | None = None) -> Columns:
+        """An edge list. The fields come first, as rows with i = j, so that a reader meets the variables in order."""
+        pairs = np.nonzero(np.triu((self.J != 0) | (intervals.J.any(axis=0) if intervals else False), 1))
+        i, j = (label_array(self.variables)[np.append(np.arange(len(self.h)), ends)] for ends in pairs)
+        columns = {"i": i, "j": j, "value": np.append(self.h, self.J[pairs])}
+        for name, h, J in zip(("lower", "upper"), intervals.h, intervals.J, strict=True) if intervals else ():
+            columns[name] = np.append(h, J[pairs])
+        return columns
+
+    def to_networkx(self) -> Any:
+        """Nodes have their `field`, and edges their coupling as `weight`."""
+        import networkx
+
+        graph = networkx.from_numpy_array(self.J, nodelist=list(self.variables))
+        networkx.set_node_attributes(graph, dict(zip(self.variables, self.h.tolist(), strict=True)), "field")
+        return graph
 
     def zero_one(self) -> tuple[Floats, Floats]:
         """The couplings and thresholds of the same model for x = 0 or 1."""
@@ -149,6 +168,9 @@ class IsingFit:
 
     def against(self, J: Any, h: Any) -> Recovery:
         """The thesis's measures of how well known parameters were recovered."""
+        # This takes half a second to import.
+        from scipy.stats import rankdata
+
         truth, fields = couplings_of(J).to_sparse().toarray(), as_finite(h, "h")
         if truth.shape != self.J.shape or fields.shape not in ((), self.h.shape):
             raise InputError(f"The true J and h must be for {len(self.h):,} spins.")

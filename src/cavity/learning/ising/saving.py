@@ -4,11 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from cavity.formats.files import PathLike, for_extension, write_files
 from cavity.formats.libdai import format_fg
-from cavity.formats.results import as_text, plain
+from cavity.formats.results import format_table, plain
 from cavity.formats.uai import format_uai
 from cavity.learning.ising.fit import Intervals, IsingFit, MomentCheck
 
@@ -29,22 +27,9 @@ def format_fit_json(fit: IsingFit, intervals: Intervals | None = None, check: Mo
     return json.dumps(record, allow_nan=False, default=plain) + "\n"
 
 
-def format_edge_list(fit: IsingFit, intervals: Intervals | None = None, _: MomentCheck | None = None) -> str:
-    """The fields first, so that a reader meets the variables in their order."""
-    import polars as pl
-
-    size, labels = len(fit.h), as_text(pl.Series(map(str, fit.variables), dtype=pl.String))
-    pairs = np.nonzero(np.triu((fit.J != 0) | (intervals.J.any(axis=0) if intervals else False), 1))
-    i, j = (np.append(np.arange(size), ends) for ends in pairs)
-    columns = {"i": labels.gather(i), "j": labels.gather(j), "value": np.append(fit.h, fit.J[pairs])}
-    for name, h, J in zip(("lower", "upper"), intervals.h, intervals.J, strict=True) if intervals else ():
-        columns[name] = np.append(h, J[pairs])
-    return pl.DataFrame(columns).write_csv()
-
-
 def fit_formatter_for(path: PathLike) -> Formatter:
     formatters: dict[str, Formatter] = {
-        ".csv": format_edge_list,
+        ".csv": lambda fit, intervals, _: format_table(fit.columns(intervals)),
         ".json": format_fit_json,
         ".uai": lambda fit, *_: format_uai(fit.model),
         ".fg": lambda fit, *_: format_fg(fit.model),

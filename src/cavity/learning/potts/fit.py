@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from cavity.learning.potts.scores import average_product_corrected, direct_infor
 from cavity.model.alignment import RNA, Alignment, Codes, encode
 from cavity.model.checks import one_of, require_count
 from cavity.model.factor_graph import FactorGraph
+from cavity.model.tabular import Columns, Tabular
 from cavity.numerics.arrays import Floats
 from cavity.numerics.memory import require_memory
 
@@ -28,8 +29,10 @@ class Contact(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class PottsFit:
+class PottsFit(Tabular):
     """p(x) ~ exp(sum_{i<j} J[i, j, x_i, x_j] + sum_i h[i, x_i]), with states in the order of `alignment.alphabet`."""
+
+    _summary = "method", "effective_sequences"
 
     method: str
     effective_sequences: float
@@ -78,6 +81,17 @@ class PottsFit:
         return list(
             map(Contact, positions[i[order]].tolist(), positions[j[order]].tolist(), scores[i, j][order].tolist())
         )
+
+    def columns(self) -> Columns:
+        return dict(zip(Contact._fields, map(np.array, zip(*self.contacts(), strict=True)), strict=True))
+
+    def to_networkx(self) -> Any:
+        """The positions, linked by the top L pairs at least 5 apart, with their `score`."""
+        import networkx
+
+        graph = networkx.empty_graph(self.alignment.positions.tolist())
+        graph.add_weighted_edges_from(self.contacts(min_separation=LEAST_SEPARATION)[: len(self.h)], "score")
+        return graph
 
     def precision(self, distances: Floats, score: str = "auto") -> float:
         """Of the top L pairs at least 5 apart whose distance is known, the share that are under 8 angstrom."""
