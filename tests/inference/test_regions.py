@@ -117,3 +117,12 @@ def test_a_dense_graph_is_refused_quickly():
 def test_an_ordered_ferromagnet_follows_its_field(method, beta):
     model = cavity.ising(generators.lattice((6, 6), periodic=True), 0.05, beta)
     assert cavity.infer(model, method).magnetizations.min() > 0.9
+
+
+@pytest.mark.parametrize("hub", [0, 70, 150])
+def test_a_hub_changes_no_region(hub):
+    """A fan is a chain of triangles, on which the loops give a junction tree."""
+    rim, J = np.delete(np.arange(151), hub), np.zeros((151, 151))
+    J[hub, rim], J[rim[:-1], rim[1:]] = np.random.default_rng(0).normal(0, 0.1, 150), 0.4
+    model = cavity.ising(J + J.T, 0.1)
+    assert cavity.infer(model, "cvm").log_z == pytest.approx(cavity.infer(model, "exact").log_z, abs=1e-6)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cavity.errors import TooLarge
 from cavity.inference.approx.method import Approx
-from cavity.inference.approx.rungs import Rung, cluster_rung
+from cavity.inference.approx.rungs import Rung, cluster_rungs
 from cavity.inference.exact.method import Exact
 from cavity.inference.problem import Problem, Run, Solution
 from cavity.inference.reduction import require_satisfiable
@@ -38,4 +38,4 @@ class Auto(Approx):
         return super().solve(problem, run)
 
     def _further_rungs(self, problem: Problem, max_flops: float) -> Iterable[Rung]:
-        return [cluster_rung(problem, 2**8, 2**12)]
+        return cluster_rungs(problem, 2**8, 2**12)

@@ -75,11 +75,11 @@ def region_rungs(problem: Problem, max_flops: float) -> Iterator[Rung]:
                 yield rung("windows", large)
 
 
-def cluster_rung(problem: Problem, smaller: int, larger: int) -> Rung:
+def cluster_rungs(problem: Problem, smaller: int, larger: int) -> list[Rung]:
     """The Gaussian seldom helps a join graph, so the witness is one with smaller clusters."""
     seconds = 4 * _SET_UP + 5e-7 * larger * problem.size + 5e-6 * len(problem.factors.log_tables.values)
     witness, method = (CVM(regions="clusters", max_entries=entries) for entries in (smaller, larger))
-    return Rung(witness, method, seconds)
+    return [Rung(witness, method, seconds)] if len(problem.factors.scopes.values) < _MOST_OVERLAP * problem.size else []
 
 
 def cavity_rung(problem: Problem, eta: float) -> Rung:

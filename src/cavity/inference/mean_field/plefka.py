@@ -19,7 +19,7 @@ from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.reduction.constraints import find_state, has_zeros
 from cavity.inference.regions.graph import bethe_regions, mean_log_weight
 from cavity.inference.regions.projections import Projections
-from cavity.numerics.arrays import Floats, Ints, Ragged, row
+from cavity.numerics.arrays import Flags, Floats, Ints, Ragged, row
 from cavity.numerics.elementary import log, softmax
 from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point, try_in_turn
 from cavity.numerics.jit import inlined, kernel
@@ -55,14 +55,19 @@ class MF(Method):
 
         def sweep(state: Floats) -> tuple[Floats, float]:
             marginals = state.copy()
-            return marginals, _sweep(product, marginals)
+            # A large model has a few slow spots, so only those are visited until they too settle.
+            is_partial = not is_stale.all()
+            if (change := _sweep(product, marginals, is_stale, run.tol / 10)) <= run.tol and is_partial:
+                is_stale[:] = True
+                change = max(change, _sweep(product, marginals, is_stale, run.tol / 10))
+            return marginals, change
 
         def attempt(damping: float, left: int) -> FixedPoint:
             outcome = find_fixed_point(sweep, marginals, Iteration(self.name, run.tol, left, 200, damping=damping))
             marginals[:] = outcome.state
             return outcome
 
-        marginals = self._start(problem, run).copy()
+        marginals, is_stale = self._start(problem, run).copy(), np.ones(problem.size, np.bool_)
         outcome = try_in_turn(attempt, (0.0, 0.5, 0.9), run.max_iterations)
         beliefs = np.empty_like(log_tables.values)
         log_z = _factor_terms(product, marginals, beliefs) + entr(marginals).sum() + marginals @ problem.fields.values
@@ -131,9 +136,11 @@ def _residual(product: _Product, marginals: Floats, factor: int) -> None:
 
 
 @kernel
-def _sweep(product: _Product, marginals: Floats) -> float:
+def _sweep(product: _Product, marginals: Floats, is_stale: Flags, negligible: float) -> float:
     change = 0.0
     for variable in range(len(product.fields.starts) - 1):
+        if not is_stale[variable]:
+            continue
         field, logits = row(product.fields, variable), product.logits
         for x in range(len(field)):
             logits[x] = field[x]
@@ -148,9 +155,14 @@ def _sweep(product: _Product, marginals: Floats) -> float:
             _weigh(product, marginals, factor, link)
             _add_means(product, link, table, logits)
         softmax(logits[: len(field)], product.sums[: len(field)])
-        marginal = marginals[product.fields.starts[variable] :]
+        marginal, moved = marginals[product.fields.starts[variable] :], 0.0
         for x in range(len(field)):
-            change, marginal[x] = max(change, abs(product.sums[x] - marginal[x])), product.sums[x]
+            moved, marginal[x] = max(moved, abs(product.sums[x] - marginal[x])), product.sums[x]
+        change, is_stale[variable] = max(change, moved), moved > negligible
+        if moved > negligible:
+            for link in row(product.arrivals, variable):
+                for neighbour in row(product.scopes, product.factor_of_link[link]):
+                    is_stale[neighbour] = True
     return change
 
 

@@ -11,6 +11,8 @@ from cavity.numerics.arrays import Ints, Ragged, equal_rows, rows_on, stack
 
 # Pairs of sets that meet in a variable. A lattice has about a hundred for each of its sites.
 _MOST_MEETINGS = 2e8
+HUB_DEGREE = 100
+"""A search must not pass through a variable with more neighbours than this once for each of them."""
 TOO_TANGLED = "These regions overlap in too many ways. Use regions='clusters', or the method approx."
 
 
@@ -25,10 +27,20 @@ def as_sets(matrix: Any) -> Ragged:
 
 
 def overlaps(first: Ragged, second: Ragged, size: int) -> tuple[Ints, Ints, Ints]:
-    """The pairs of rows that meet, in order of the first, and how many variables each pair shares."""
-    if np.bincount(first.values, minlength=size) @ np.bincount(second.values, minlength=size) > _MOST_MEETINGS:
+    """The pairs of rows that meet, in order of the first, and how many variables each pair shares.
+
+    A set of several variables that meets another only in its own busiest hub is not listed with it.
+    """
+    mentions = first.holding(np.bincount(second.values, minlength=size)[first.values])
+    with_hub = np.flatnonzero((mentions.reduce(np.maximum) > HUB_DEGREE) & (first.lengths > 1))
+    hub_places = first.starts[with_hub] + mentions.take(with_hub).argmax()
+    hubs, is_kept = np.full(first.rows, -1), np.ones(len(first.values), np.bool_)
+    hubs[with_hub], is_kept[hub_places] = first.values[hub_places], False
+    if mentions.values[is_kept].sum() > _MOST_MEETINGS:
         raise TooLarge(TOO_TANGLED)
-    shared = (as_matrix(first, size) @ as_matrix(second, size).T).tocoo()
+    shared = (as_matrix(first.where(is_kept), size) @ (seconds := as_matrix(second, size)).T).tocoo()
+    if len(unsure := np.flatnonzero(hubs[shared.row] >= 0)):
+        shared.data[unsure] += seconds[shared.col[unsure], hubs[shared.row[unsure]]]
     return shared.row.astype(np.int64), shared.col.astype(np.int64), shared.data
 
 

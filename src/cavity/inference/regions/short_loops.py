@@ -5,7 +5,7 @@ import numpy as np
 from cavity.errors import TooLarge
 from cavity.inference.problem import Problem
 from cavity.inference.reduction.hosts import sort_rows
-from cavity.inference.regions.sets import TOO_TANGLED, containers, neighbourhoods
+from cavity.inference.regions.sets import HUB_DEGREE, TOO_TANGLED, containers, neighbourhoods
 from cavity.numerics.arrays import Flags, Ints, Ragged, equal_rows, row, rows_on
 from cavity.numerics.jit import kernel
 
@@ -22,12 +22,14 @@ def edges_of(problem: Problem) -> Ragged:
 
 def short_loops(problem: Problem, through_all_factors: bool = False) -> Ragged:
     """Each loop's variables, ascending."""
-    _, neighbours = neighbourhoods(problem.factors.scopes if through_all_factors else edges_of(problem), problem.size)
+    scopes = problem.factors.scopes if through_all_factors else edges_of(problem)
+    hubs_first = np.argsort(np.bincount(scopes.values, minlength=problem.size) <= HUB_DEGREE, kind="stable")
+    _, neighbours = neighbourhoods(scopes.holding(np.argsort(hubs_first)[scopes.values]), problem.size)
     loops = np.empty((_LEAST_ROOM + _MOST_LOOPS_PER_EDGE * len(neighbours.values) // 2, 4), np.int64)
     count = _list_loops(neighbours, np.full((2, problem.size), -1), loops, int(_MOST_STEPS))
     if count < 0:
         raise TooLarge(TOO_TANGLED)
-    found = equal_rows(loops[:count]).where(loops[:count].ravel() >= 0)
+    found = equal_rows(hubs_first[loops[:count]]).where(loops[:count].ravel() >= 0)
     sort_rows(found)
     return found
 
@@ -64,7 +66,7 @@ def _list_loops(neighbours: Ragged, next_to: Ints, loops: Ints, steps_left: int)
             for c in row(neighbours, b):
                 next_to[1, c] = b
             for c in row(neighbours, b):
-                steps_left -= len(row(neighbours, c))
+                steps_left -= len(row(neighbours, c)) if c > a else 1
                 if count + len(row(neighbours, c)) > len(loops) or steps_left < 0:
                     return -1
                 if c > b and next_to[0, c] == a:
