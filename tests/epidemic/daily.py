@@ -47,4 +47,7 @@ def posterior(size, contacts, tests, disease, days):
         positive = np.where(states[day, :, person] == 1, 1 - disease.false_negative, disease.false_positive)
         certain = states[day, :, person] == "SIR".find(result)
         weights = weights * {"positive": positive, "negative": 1 - positive}.get(result, certain)
+    for person in set(range(size)) - {person for person, _, result in tests if result in ("positive", "I", "R")}:
+        ages = days - courses[:, person, 0]
+        weights = weights * (1 - (ages > 0) * disease.detection[ages.clip(0, len(disease.detection) - 1)])
     return weights.sum(), np.einsum("h,dhps->dps", weights, np.eye(3)[states]) / max(weights.sum(), 1e-300)

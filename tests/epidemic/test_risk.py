@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -23,6 +25,7 @@ def test_bp_equals_enumeration_on_trees(seed):
     ]
     infectivity = np.ones(days + 1) if seed % 5 == 0 else rng.random(days + 1) / (1 + seed % 2)
     disease = Disease(infectivity, np.cumprod([1, *rng.uniform(0.5, 1, days)]), 0.15, rng.choice([0, 0.05]), 0.2, 0.1)
+    disease = replace(disease, detection=np.sort(rng.random(days)) * (seed % 3 > 0))
     likelihood, expected = daily.posterior(size, contacts, tests, disease, days)
     arguments = columns("i j day weight", contacts), columns("person day result", tests), disease, "bp", days
     if not likelihood:

@@ -8,6 +8,7 @@ import cavity
 from cavity.epidemic import Parameters, Scenario, simulate
 from cavity.epidemic.simulation.courses import REMOVAL, assumed_disease
 from cavity.epidemic.simulation.parameters import AGE_CLASSES
+from cavity.epidemic.simulation.rankers import PropagationRanker
 from cavity.epidemic.simulation.world import World
 from tests.models import DATA, needs_data
 
@@ -53,7 +54,7 @@ def test_a_day_has_the_contacts_of_the_reference(world):
 
 
 def test_the_rankers_disease_is_the_average_course(world):
-    disease, lengths = assumed_disease(PARAMETERS, world.population), world.courses.ends[REMOVAL]
+    disease, lengths = assumed_disease(PARAMETERS, world.population, 0.5), world.courses.ends[REMOVAL]
     np.testing.assert_allclose(disease.survival[:60], [(lengths >= k).mean() for k in range(60)], atol=0.006)
     # The thesis fits a mean of 18 days and a scale of 0.25.
     assert (disease.survival[1:].sum(), disease.infectivity.sum()) == pytest.approx((18, 0.25), rel=0.1)
@@ -161,3 +162,15 @@ def test_bad_parameters_are_named(text, complaint, tmp_path):
     (path := tmp_path / "p.toml").write_text(text)
     with pytest.raises(cavity.InputError, match=complaint):
         Parameters.read(path)
+
+
+def test_the_bp_ranker_does_not_imagine_an_epidemic_that_nobody_reports():
+    expected = []
+
+    class Watched(PropagationRanker):
+        def scores(self):
+            expected.append(super().scores().sum())
+            return super().scores()
+
+    assert not simulate(Scenario(2000, 50, initial=0, tests=1), Watched).cumulative.any()
+    assert max(expected) < 20

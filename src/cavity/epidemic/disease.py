@@ -28,6 +28,10 @@ def _gamma_survival(mean: float, sd: float) -> Floats:
     return special.gammaincc((mean / sd) ** 2, _CURVE_DAYS * mean / sd**2)
 
 
+def _gamma_share(mean: float, sd: float, scale: float) -> Floats:
+    return scale * (1 - _gamma_survival(mean, sd))
+
+
 class Rates(NamedTuple):
     """A disease on the time steps of some records. The curves reach past the last step, even for an old infection."""
 
@@ -35,13 +39,14 @@ class Rates(NamedTuple):
     survival: Floats
     seed: float
     outside: float
+    detection: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Disease:
     """The defaults are the thesis's, with a little outside infection and test error so that no record is impossible.
 
-    Both curves are indexed by the days since the infecting contact, and are 0 past their end.
+    The curves are indexed by the days since the infecting contact. The first two are 0 past their end.
     """
 
     infectivity: Floats = field(default_factory=lambda: _gamma_density(6, 2.5, 0.25), repr=False)
@@ -54,27 +59,35 @@ class Disease:
     """Of being infected on any one day by someone who is not in the records."""
     false_negative: float = 0.01
     false_positive: float = 0.001
+    detection: Floats = field(default_factory=lambda: np.zeros(1), repr=False)
+    """The chance that symptoms have led to a positive test by then, which stays at its last value.
+
+    With it, having no positive test counts against an infection.
+    """
 
     def __post_init__(self) -> None:
-        for name in ("infectivity", "survival"):
+        for name in ("infectivity", "survival", "detection"):
             curve = as_finite(getattr(self, name), f"The {name}").copy()
             if curve.ndim != 1 or not len(curve) or curve.min() < 0:
                 raise InputError(f"The {name} must be a list of numbers, one for each day from 0, and none negative.")
             object.__setattr__(self, name, curve)
         if abs(self.survival[0] - 1) > _ROUNDING or (np.diff(self.survival) > _ROUNDING).any():
             raise InputError("The survival must start at 1, on day 0, and never rise.")
+        if self.detection.max() >= 1 or (np.diff(self.detection) < -_ROUNDING).any():
+            raise InputError("The detection must stay below 1, and never fall.")
         for name in ("outside_probability", "false_negative", "false_positive"):
             require_number(getattr(self, name), name, 0, 1)
         require_number(self.seed_probability or 0, "seed_probability", 0, 1)
 
     @classmethod
     def read(cls, path: PathLike) -> "Disease":
-        """From TOML. A curve is a list, or a Gamma distribution's {mean, sd} and, for infectivity, its scale."""
+        """From TOML. A curve is a list, or a Gamma distribution's {mean, sd} and, except for survival, its scale."""
         with about(path):
             settings = read_settings(path, [each.name for each in fields(cls)])
             for name, curve, keys in (
                 ("infectivity", _gamma_density, {"mean", "sd", "scale"}),
                 ("survival", _gamma_survival, {"mean", "sd"}),
+                ("detection", _gamma_share, {"mean", "sd", "scale"}),
             ):
                 if isinstance(shape := settings.get(name), dict):
                     if shape.keys() != keys:
@@ -103,7 +116,8 @@ class Disease:
         infectivity[0] = 0.0
         seed = 1 / max(people, 2) if self.seed_probability is None else self.seed_probability
         outside = 1 - (1 - self.outside_probability) ** step
-        return Rates(infectivity, np.minimum.accumulate(survival), float(seed), float(outside))
+        detection = np.interp(moments, np.arange(len(self.detection)), self.detection)
+        return Rates(infectivity, np.minimum.accumulate(survival), float(seed), float(outside), detection)
 
     def rates_for(self, records: Tracing) -> Rates:
         rates = self.rates(len(records.people), records.days, records.step)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from cavity.epidemic.disease import Rates
+from cavity.epidemic.levels import levels_of, set_levels
 from cavity.epidemic.network import mirrors_of, strangers_in
 from cavity.epidemic.posterior import Period, Posterior
 from cavity.epidemic.state import Beliefs, Evidence, Sending, scratch_for
@@ -18,8 +19,8 @@ from cavity.numerics.fixed_point import FixedPoint, Iteration, find_fixed_point,
 from cavity.numerics.memory import require_memory
 from cavity.numerics.threads import run_together, threads_for
 
-_DAMPINGS = (0.0, 0.5, 0.85)
-_PATIENCE = 40
+# The damping of the messages, that of their daily levels, and the patience.
+_STRATEGIES = ((0.0, 0.0, 4), (0.0, 0.5, 30), (0.5, 0.0, 80), (0.85, 0.0, 260))
 _DAILY_DAMPINGS = (0.0, 0.0, 0.3, 0.3)
 _DAILY_LEAST_MOVE = 1e-3
 # A person has many neighbours, each of whom may leave this share of the tolerance unsent.
@@ -78,14 +79,20 @@ class Propagation:
         require_number(tol, "tol", 1e-15, 0.1)
         require_count(max_iterations, "max_iterations", 1)
 
-        def attempt(damping: float, left: int) -> FixedPoint:
-            def step(state: Floats) -> tuple[Floats, float]:
-                return state, self.sweep(damping, _LEAST_MOVE * plan.tol)
+        def attempt(strategy: tuple[float, float, int], left: int) -> FixedPoint:
+            (damping, of_levels, patience), network = strategy, self._window.network
 
-            plan = Iteration("Belief propagation", tol * (1 - damping), left, round(_PATIENCE / (1 - damping)))
-            return find_fixed_point(step, self.beliefs.log_z, plan)
+            def step(levels: Floats) -> tuple[Floats, float]:
+                if of_levels:
+                    set_levels(network, levels)
+                    self.beliefs.stale[:] = True
+                change = self.sweep(damping, _LEAST_MOVE * plan.tol)
+                return levels_of(network) if of_levels else levels, change
 
-        _, converged, iterations, _ = try_in_turn(attempt, _DAMPINGS, max_iterations)
+            plan = Iteration("Belief propagation", tol * (1 - damping - of_levels), left, patience, damping=of_levels)
+            return find_fixed_point(step, levels_of(network), plan)
+
+        _, converged, iterations, _ = try_in_turn(attempt, _STRATEGIES, max_iterations)
         self._require_possible()
         log_z = float(self.beliefs.log_z.sum() - log_pair_weights(self._window.network, self._mirrors))
         susceptible = np.cumsum(self.beliefs.infections[:, :0:-1], axis=1)[:, ::-1]

@@ -50,6 +50,8 @@ class Tables(NamedTuple):
     """1 where that day is after t, and otherwise 0."""
     otherwise: Floats
     """One line, with the weight of being infected by no neighbour: the outside probability, or 1 for a seed."""
+    log_unseen: Floats
+    """One line, with the chance that such an infection has not shown by the last morning."""
     log_scale: Floats
     """Of the next two."""
     spared: Floats
@@ -104,8 +106,9 @@ def scratch_for(rates: Rates, days: int, most_contacts: int) -> Scratch:
     prior *= (lasts >= 0) * (np.arange(places) <= days) * (1 - rates.outside) ** (np.arange(places) - 1).clip(0)
     with np.errstate(divide="ignore"):
         log_prior[:] = np.log(prior)
+    log_unseen = np.log1p(-rates.detection[(days + 1 - np.arange(places)).clip(0)])[None]
     return Scratch(
-        Tables(log_prior, infectivity, is_after, otherwise, log_scale, spared, infected, spare),
+        Tables(log_prior, infectivity, is_after, otherwise, log_unseen, log_scale, spared, infected, spare),
         Meetings(ratios, aligned(1, places), infectious, aligned(4, places)),
         Link(aligned(4, places), aligned(lines, 3 * WIDTH), aligned(lines, 2 * WIDTH)),
         np.empty((2, 2 * most_contacts)),

@@ -32,14 +32,18 @@ def _begin(evidence: Evidence, person: int, tables: Tables) -> float:
     """Put log W in `log_scale`, and return it for never being infected."""
     (lines, places), start = tables.log_prior.shape, evidence.start
     own, log_scale = min(person, len(start.log_weights) - 1), tables.log_scale
-    susceptible = start.log_weights[own, lines]
+    susceptible, is_unseen = start.log_weights[own, lines], 1.0
+    for test in range(evidence.test_days.starts[person], evidence.test_days.starts[person + 1]):
+        is_unseen *= evidence.log_likelihoods[test, 0] >= largest(evidence.log_likelihoods[test])
     for line in range(lines):
         for first in range(0, places, WIDTH):
-            store(log_scale, line, first, load(tables.log_prior, line, first) + susceptible)
+            unseen = load(tables.log_unseen, 0, first) * is_unseen
+            store(log_scale, line, first, load(tables.log_prior, line, first) + unseen + susceptible)
             store(tables.spared, line, first, 1.0)
             store(tables.infected, line, first, 0.0)
     for line in range(lines):
-        log_scale[line, 0], tables.infectivity[line, 0] = start.log_weights[own, line], start.infectivity[own, line]
+        log_scale[line, 0] = start.log_weights[own, line] + is_unseen * tables.log_unseen[0, 0]
+        tables.infectivity[line, 0] = start.infectivity[own, line]
     never = susceptible + (log(1.0 - tables.otherwise[0, 1]) * (lines - 2) if lines > 2 else 0.0)
     for test in range(evidence.test_days.starts[person], evidence.test_days.starts[person + 1]):
         day, logs = evidence.test_days.values[test], evidence.log_likelihoods[test]

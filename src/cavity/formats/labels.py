@@ -24,8 +24,8 @@ class Labels(NamedTuple):
 
 
 def places(values: pl.Series, distinct: pl.Series) -> Ints:
-    if values.is_empty():
-        return np.zeros(0, np.int64)
+    if values.dtype == pl.String or values.is_empty():
+        return values.cast(pl.Enum(distinct.cast(pl.String))).to_physical().to_numpy().astype(np.int64)
     return values.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64).to_numpy()
 
 

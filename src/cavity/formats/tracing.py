@@ -226,16 +226,14 @@ def _bin(contacts: Times, tests: Times, step: float, so_far: SoFar) -> tuple[Cal
 
 def _merge(i: Ints, j: Ints, moments: Floats, days: Ints, amounts: Floats) -> tuple[Ints, Ints, Floats]:
     """Rows for one moment in opposite directions are two reports of one contact. Other repeats within a day add up."""
-    rows = pl.DataFrame(
-        {
-            "i": np.minimum(i, j),
-            "j": np.maximum(i, j),
-            "day": days,
-            "at": moments,
-            "forth": amounts * (i < j),
-            "back": amounts * (i > j),
-        }
+    pairs, (distinct_moments, ranks) = (
+        np.minimum(i, j) << 32 | np.maximum(i, j),
+        np.unique(moments, return_inverse=True),
     )
-    once = rows.group_by("i", "j", "day", "at").agg(amount=pl.max_horizontal(pl.sum("forth"), pl.sum("back")))
-    merged = once.group_by("i", "j", "day").agg(pl.sum("amount")).sort("i", "j", "day")
-    return merged.select("i", "j").to_numpy(order="c"), merged["day"].to_numpy(), merged["amount"].to_numpy()
+    keys = np.unique(pairs, return_inverse=True)[1] * len(distinct_moments) + ranks
+    order = np.argsort(keys)
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    once = np.maximum(*(np.add.reduceat((amounts * direction)[order], firsts) for direction in (i < j, i > j)))
+    pairs, days = pairs[order[firsts]], days[order[firsts]]
+    firsts = np.flatnonzero(np.diff(pairs, prepend=-1) | np.diff(days, prepend=0))
+    return np.column_stack(np.divmod(pairs[firsts], 1 << 32)), days[firsts], np.add.reduceat(once, firsts)

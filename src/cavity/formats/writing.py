@@ -20,9 +20,10 @@ def words(values: Any) -> pl.Series:
 
 def lines(rows: Ragged, separator: str = " ") -> pl.Series:
     """Each row as one string."""
-    frame = pl.DataFrame({"row": rows.owners(), "word": words(rows.values)}).set_sorted("row")
-    filled = frame.group_by("row", maintain_order=True).agg(pl.col("word").str.join(separator))
-    return pl.repeat("", rows.rows, eager=True).scatter(filled["row"], filled["word"])
+    filled, is_last = np.flatnonzero(rows.lengths), np.zeros(len(rows.values), np.uint8)
+    is_last[rows.starts[1:][filled] - 1] = 1
+    text = (words(rows.values) + pl.Series([separator, "\0"]).gather(is_last)).str.join("")
+    return pl.repeat("", rows.rows, eager=True).scatter(filled, text.str.split("\0").explode()[:-1])
 
 
 def counted(rows: Ragged, after_count: str = " ", separator: str = " ") -> pl.Series:

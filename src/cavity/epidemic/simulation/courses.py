@@ -78,7 +78,7 @@ def infectious_factors(parameters: Parameters) -> Floats:
     return parameters.infectious_rate * np.array([parameters.asymptomatic_factor, parameters.mild_factor, 1])
 
 
-def assumed_disease(parameters: Parameters, population: Population) -> Disease:
+def assumed_disease(parameters: Parameters, population: Population, reporting: float) -> Disease:
     """The hazard (7.15) and the time to removal (7.16), each averaged over the people."""
     size, severe = len(population.decades), (1 - parameters.asymptomatic - parameters.mild).clip(0)
     ages = np.bincount(population.decades, minlength=len(severe)) / size
@@ -92,4 +92,8 @@ def assumed_disease(parameters: Parameters, population: Population) -> Disease:
     survival = np.cumsum(lengths[::-1])[::-1]
     receiving = np.mean(parameters.susceptibility[population.decades] / population.activity.clip(1))
     hazard = shares @ infectious_factors(parameters) * receiving * parameters.infectiousness
-    return Disease(-np.expm1(-hazard), survival / survival[0], 1 / size, 1 / size)
+    # Symptoms are reported in the evening, and so are known the next morning.
+    detection = min(reporting * shares[MILD] + shares[SEVERE], 0.99) * np.cumsum(
+        [0, *parameters.time_to_symptoms.chances]
+    )
+    return Disease(-np.expm1(-hazard), survival / survival[0], 1 / size, 1 / size, detection=detection)

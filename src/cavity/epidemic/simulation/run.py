@@ -68,7 +68,7 @@ def _require_room(scenario: Scenario, ranker: str, parameters: Parameters) -> No
 
 
 def _briefing(world: World, scenario: Scenario, parameters: Parameters) -> Briefing:
-    disease = assumed_disease(parameters, world.population)
+    disease = assumed_disease(parameters, world.population, scenario.reporting)
     outside = max(disease.outside_probability, _UNSEEN_INFECTION * (scenario.adoption < 1))
     disease = replace(disease, outside_probability=outside, false_negative=scenario.false_negative, false_positive=0)
     return Briefing(scenario.population, disease)
