@@ -1,3 +1,3 @@
-from cavity.cli import main
+from cavity.cli import run
 
-main()
+run()

@@ -12,7 +12,7 @@ from cavity.inference.mean_field.plefka import MF, TAP
 from cavity.inference.problem import Method
 from cavity.inference.sampling.method import Gibbs
 from cavity.inference.susceptibility import ISusp, Susceptibility
-from cavity.inference.table import METHODS
+from cavity.inference.table import METHOD_PLACES, method_named
 from cavity.inference.trw import TRW
 
 __all__ = [
@@ -38,3 +38,5 @@ __all__ = [
     "Method",
     "Susceptibility",
 ]
+
+METHODS = {name: method_named(name) for name in METHOD_PLACES}

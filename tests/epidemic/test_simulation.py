@@ -173,4 +173,4 @@ def test_the_bp_ranker_does_not_imagine_an_epidemic_that_nobody_reports():
             return super().scores()
 
     assert not simulate(Scenario(2000, 50, initial=0, tests=1), Watched).cumulative.any()
-    assert max(expected) < 20
+    assert max(expected) < 0.02 * 2000

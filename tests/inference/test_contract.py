@@ -1,13 +1,11 @@
 """What every registered method owes its users."""
 
 import pickle
-import re
 
 import numpy as np
 import pytest
 
 import cavity
-from cavity.cli import infer as command
 from cavity.methods import BP, CVM, DC, METHODS, Clamped
 from tests.models import TREES, glass, random_model
 from tests.oracle import Enumeration, assert_exact, mean_error
@@ -99,8 +97,8 @@ def test_a_start_from_any_other_method_keeps_the_answer(method):
         np.testing.assert_allclose(warm.marginals, cold.marginals, atol=1e-6)
 
 
-def test_the_help_lists_every_method():
-    assert re.findall(r"[\w-]+", command._METHODS.replace(" or ", " ")) == list(METHODS)
+def test_each_method_is_listed_under_its_own_name():
+    assert [method.name for method in METHODS.values()] == list(METHODS)
 
 
 @pytest.mark.parametrize("method", [*METHODS, Clamped(BP(), 1)], ids=str)

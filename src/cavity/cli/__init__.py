@@ -1,5 +1,6 @@
 """The command `cavity`. Each command imports the library only when it runs, so that --help is quick."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -40,6 +41,15 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Inference on discrete graphical models beyond belief propagation."""
+
+
+def run() -> None:
+    """As a process of its own. Searching all that the imports leave for garbage would take a quarter second."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

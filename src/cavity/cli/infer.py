@@ -10,18 +10,14 @@ import cavity
 from cavity.cli import options
 from cavity.cli.terminal import showing_progress, warn
 from cavity.errors import InputError
-
-_METHODS = (
-    "auto, exact, approx, mf, tap, adaptive-tap, bp, trw, susceptibility, i-susp, dc, bethe-lr, cvm, cvm-dc, cvm-lr, "
-    "lcbp, lcbp-lr or gibbs."
-)
+from cavity.inference.table import METHOD_PLACES
 
 
 def infer(
     path: options.Model,
     evidence: options.Evidence = None,
     observe: options.Observe = None,
-    method: Annotated[str, Option(help=_METHODS)] = "auto",
+    method: Annotated[str, Option(help=f"One of {', '.join(METHOD_PLACES)}.")] = "auto",
     beta: options.Beta = 1.0,
     mode: Annotated[bool, Option("--mode", help="Find the most probable joint state in place of marginals.")] = False,
     seconds: Annotated[float | None, Option(help="The time that auto or approx may take.")] = None,

@@ -5,9 +5,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import cavity
 from cavity.errors import InputError
 from cavity.formats.models import read
-from cavity.inference.clamping import Clamped
 from cavity.inference.problem import Method
 from cavity.inference.table import method_named
 from cavity.model.factor_graph import FactorGraph
@@ -52,4 +52,4 @@ def method_with(name: str, clamp: int, **options: Any) -> Method:
     for option in given.keys() - {field.name for field in fields(method)}:
         flag = option.removeprefix("max_")
         raise InputError(f"The method {method.name} takes no --{flag}. Leave it out, or choose another --method.")
-    return Clamped(method(**given), clamp) if clamp else method(**given)
+    return cavity.methods.Clamped(method(**given), clamp) if clamp else method(**given)

@@ -1,12 +1,10 @@
 """The method `auto`."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from cavity.errors import TooLarge
 from cavity.inference.approx.method import Approx
-from cavity.inference.approx.rungs import Rung, cluster_rungs
 from cavity.inference.exact.method import Exact
 from cavity.inference.problem import Problem, Run, Solution
 from cavity.inference.reduction import require_satisfiable
@@ -20,7 +18,7 @@ class Auto(Approx):
     """Exact if that takes seconds and fits. Otherwise `approx`, which may then also use larger clusters."""
 
     name = "auto"
-    finds_contradictions = True
+    finds_contradictions = with_clusters = True
 
     max_entries: float | None = None
     """The limit for exact inference, in table entries. None is 2^30, or 2^26 for each of the `seconds` given."""
@@ -36,6 +34,3 @@ class Auto(Approx):
             return self.exact.solve(problem, run)
         require_satisfiable(problem)
         return super().solve(problem, run)
-
-    def _further_rungs(self, problem: Problem, max_flops: float) -> Iterable[Rung]:
-        return cluster_rungs(problem, 2**8, 2**12)

@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from cavity.errors import Infeasible, InputError, TooLarge
 from cavity.inference.problem import Method, Problem, Run, Solution
@@ -131,7 +131,7 @@ def _mixed_covariances(weighted: list[tuple[float, Reduction, Solution]], margin
 
 
 def _mix(conditioner: Conditioner, branches: list[_Branch], clamped: int) -> Solution:
-    log_z = logsumexp([branch.log_z for branch in branches])
+    log_z = scipy.special.logsumexp([branch.log_z for branch in branches])
     weighted = [(np.exp(branch.log_z - log_z), branch.reduction, branch.solution) for branch in branches]
     fields, tables = conditioner.problem.fields, conditioner.problem.factors.log_tables
     marginals, factor_marginals = np.zeros_like(fields.values), np.zeros_like(tables.values)

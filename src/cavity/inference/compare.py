@@ -12,7 +12,7 @@ from cavity.inference.reduction import prepared, reduced
 from cavity.inference.sampling.chains import sweep_work
 from cavity.inference.sampling.method import Gibbs
 from cavity.inference.sampling.system import lay_out
-from cavity.inference.table import METHODS, method_named
+from cavity.inference.table import METHOD_PLACES, method_named
 from cavity.model.checks import require_number
 from cavity.model.comparison import Comparison, Trial
 from cavity.model.factor_graph import Evidence, FactorGraph
@@ -40,7 +40,7 @@ def compare(
     """
     model = prepared(model, evidence)
     require_number(seconds, "seconds", 1e-3, 1e8)
-    listed = [name for name in METHODS if name not in ("auto", "exact")] if methods is None else methods
+    listed = [name for name in METHOD_PLACES if name not in ("auto", "exact")] if methods is None else methods
     chosen = [
         each if isinstance(each, Method) else method_named(each)()
         for each in ([listed] if isinstance(listed, str) else listed)

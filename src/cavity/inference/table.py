@@ -1,41 +1,34 @@
-"""Every method, by name."""
+"""Every method, by name. Each is imported when it is first asked for."""
 
-from cavity.inference.approx.method import Approx
-from cavity.inference.auto import Auto
-from cavity.inference.bethe import BP, DC, BetheLR
-from cavity.inference.cavities.method import LCBP, LCBPLR
-from cavity.inference.cvm import CVM, CVMDC, CVMLR
-from cavity.inference.exact.method import Exact
-from cavity.inference.mean_field.adaptive import AdaptiveTAP
-from cavity.inference.mean_field.plefka import MF, TAP
-from cavity.inference.problem import Method
-from cavity.inference.sampling.method import Gibbs
-from cavity.inference.susceptibility import ISusp, Susceptibility
-from cavity.inference.trw import TRW
-from cavity.model.checks import one_of
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-_IN_ORDER = (
-    Auto,
-    Exact,
-    Approx,
-    MF,
-    TAP,
-    AdaptiveTAP,
-    BP,
-    TRW,
-    Susceptibility,
-    ISusp,
-    DC,
-    BetheLR,
-    CVM,
-    CVMDC,
-    CVMLR,
-    LCBP,
-    LCBPLR,
-    Gibbs,
-)
-METHODS: dict[str, type[Method]] = {method.name: method for method in _IN_ORDER}
+if TYPE_CHECKING:
+    from cavity.inference.problem import Method
+
+METHOD_PLACES = {
+    "auto": "auto:Auto",
+    "exact": "exact.method:Exact",
+    "approx": "approx.method:Approx",
+    "mf": "mean_field.plefka:MF",
+    "tap": "mean_field.plefka:TAP",
+    "adaptive-tap": "mean_field.adaptive:AdaptiveTAP",
+    "bp": "bethe:BP",
+    "trw": "trw:TRW",
+    "susceptibility": "susceptibility:Susceptibility",
+    "i-susp": "susceptibility:ISusp",
+    "dc": "bethe:DC",
+    "bethe-lr": "bethe:BetheLR",
+    "cvm": "cvm:CVM",
+    "cvm-dc": "cvm:CVMDC",
+    "cvm-lr": "cvm:CVMLR",
+    "lcbp": "cavities.method:LCBP",
+    "lcbp-lr": "cavities.method:LCBPLR",
+    "gibbs": "sampling.method:Gibbs",
+}
 
 
-def method_named(name: str) -> type[Method]:
-    return METHODS[one_of(name, METHODS, "method")]
+def method_named(name: str) -> "type[Method]":
+    from cavity.model.checks import one_of
+
+    return resolve_name(f"cavity.inference.{METHOD_PLACES[one_of(name, METHOD_PLACES, 'method')]}")

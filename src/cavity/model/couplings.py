@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from cavity.errors import InputError
 from cavity.model.checks import as_finite, require_few_variables
@@ -23,7 +23,7 @@ class Couplings(NamedTuple):
 
     def to_sparse(self) -> Any:
         """The symmetric matrix, as a scipy.sparse CSR array."""
-        half = sparse.csr_array((self.values, tuple(self.edges.T)), shape=(self.size, self.size))
+        half = scipy.sparse.csr_array((self.values, tuple(self.edges.T)), shape=(self.size, self.size))
         return half + half.T
 
 
@@ -38,12 +38,12 @@ def couplings_of(J: Any) -> Couplings:
         labels, J = list(J), _graph_matrix(J)
     elif hasattr(J, "columns"):
         labels = list(J.columns)
-    if not sparse.issparse(J):
+    if not scipy.sparse.issparse(J):
         J = as_finite(J, "J")
     if J.ndim != 2 or J.shape[0] != J.shape[1]:
         raise InputError(f"J must be a square matrix, but its shape is {J.shape}.")
     require_few_variables(J.shape[0])
-    matrix = sparse.csr_array(J, copy=True)
+    matrix = scipy.sparse.csr_array(J, copy=True)
     matrix.data = as_finite(matrix.data, "J")
     matrix.sum_duplicates()
     names = range(J.shape[0]) if labels is None else labels

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils, event
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,8 +23,28 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     )
 
 
-kernel = _compiler(cache=True, fastmath=_REORDER, _nrt=False)
-"""A function that allocates nothing. Without reference counts, slicing an array in it is free."""
+class _ForLoading:
+    """Numba's context whose `refresh` only starts the runtime. Its own imports the whole compiler."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def refresh(self) -> None:
+        rtsys.initialize(self._context)
+
+
+def kernel(function: Function) -> Function:
+    """A function that allocates nothing. Without reference counts, slicing an array in it is free."""
+    compiled = _compiler(cache=True, fastmath=_REORDER, _nrt=False)(function)
+    # This halves a small command's start. If Numba moves its cache, only that is lost.
+    cache: Any = getattr(compiled, "_cache", None)
+    if load := getattr(cache, "load_overload", None):
+        cache.load_overload = lambda signature, context: load(signature, _ForLoading(context))
+    return compiled
+
 
 inlined = _compiler(fastmath=_REORDER, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 """A piece of a kernel. Only kernels can call it."""

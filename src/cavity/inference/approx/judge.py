@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtri
+import scipy
 
 from cavity.inference.problem import Solution
 from cavity.inference.sampling.chains import Chains
@@ -60,7 +60,7 @@ class _Yardstick:
         gram = (per_chain - self.means) @ (per_chain - self.means).T
         spread = (np.sum(gram**2) - gram.trace() ** 2 / freedom) * freedom**2 / ((freedom - 1) * (freedom + 2))
         independent = np.clip(gram.trace() ** 2 / max(3 * spread, 1e-300), 1, len(self.means))
-        self._threshold = max(_LEAST_EXCESS, fdtri(independent, freedom * independent, 1 - _FALSE_ALARMS))
+        self._threshold = max(_LEAST_EXCESS, scipy.special.fdtri(independent, freedom * independent, 1 - _FALSE_ALARMS))
 
     def differs_from(self, other: "_Yardstick") -> bool:
         return bool(np.mean((self.means - other.means) ** 2) > self._threshold * (self._variance + other._variance))

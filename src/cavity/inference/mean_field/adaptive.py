@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from cavity.errors import InputError
 from cavity.inference.mean_field.expectation import Expectations, Moments
@@ -49,7 +49,7 @@ class AdaptiveTAP(Method):
         outcome = try_in_turn(attempt, ((10, 0.3), (0, 0.8)), run.max_iterations)
         last = solver.last
         precision, on_edges = last.gaussian.kept
-        marginals = expit(2 * np.outer(last.cavity_fields, SPIN_STATES))
+        marginals = scipy.special.expit(2 * np.outer(last.cavity_fields, SPIN_STATES))
         covariances = partial(_covariances, gaussian, precision, size)
         pairs = _pair_tables(marginals[spins.edges[:, 0]], marginals[spins.edges[:, 1]], on_edges)
         log_z = last.log_z + spins.log_constant

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from cavity.errors import InputError, NotConverged
 from cavity.inference.loops.response import LinearResponse
@@ -70,7 +70,11 @@ class MF(Method):
         marginals, is_stale = self._start(problem, run).copy(), np.ones(problem.size, np.bool_)
         outcome = try_in_turn(attempt, (0.0, 0.5, 0.9), run.max_iterations)
         beliefs = np.empty_like(log_tables.values)
-        log_z = _factor_terms(product, marginals, beliefs) + entr(marginals).sum() + marginals @ problem.fields.values
+        log_z = (
+            _factor_terms(product, marginals, beliefs)
+            + scipy.special.entr(marginals).sum()
+            + marginals @ problem.fields.values
+        )
         covariances = LinearResponse(graph, marginals, beliefs)
         return Solution(
             self.name, marginals, beliefs, log_z, covariances, outcome.converged, outcome.iterations, outcome.change

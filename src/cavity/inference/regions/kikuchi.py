@@ -1,8 +1,7 @@
 """The cluster variation method's region graph: outer regions, all their intersections, and Moebius numbers."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from cavity.errors import TooLarge
 from cavity.inference.problem import Problem
@@ -60,5 +59,5 @@ def _needed_links(outers_of: Ragged, inners_of: Ragged, outers: int) -> Flags:
     groups = outers_of.take(inners_of.values)
     members = order[np.searchsorted(keys, groups.spread(inners_of.owners()) * outers + groups.values, sorter=order)]
     firsts = groups.spread(members[groups.starts[:-1]])
-    joined = sparse.coo_array((np.ones(len(members), np.bool_), (members, firsts)), (len(keys), len(keys)))
-    return first_occurrences(connected_components(joined, directed=False)[1])
+    joined = scipy.sparse.coo_array((np.ones(len(members), np.bool_), (members, firsts)), (len(keys), len(keys)))
+    return first_occurrences(scipy.sparse.csgraph.connected_components(joined, directed=False)[1])

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from cavity.errors import TooLarge
 from cavity.inference.reduction.hosts import find_hosts, first_equal
@@ -17,11 +17,11 @@ TOO_TANGLED = "These regions overlap in too many ways. Use regions='clusters', o
 
 
 def as_matrix(sets: Ragged, size: int) -> Any:
-    return sparse.csr_array((np.ones(len(sets.values), np.int32), sets.values, sets.starts), (sets.rows, size))
+    return scipy.sparse.csr_array((np.ones(len(sets.values), np.int32), sets.values, sets.starts), (sets.rows, size))
 
 
 def as_sets(matrix: Any) -> Ragged:
-    matrix = sparse.csr_array(matrix)
+    matrix = scipy.sparse.csr_array(matrix)
     matrix.sort_indices()
     return Ragged(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64))
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from cavity.errors import InputError
 from cavity.inference.problem import Problem
@@ -195,7 +195,9 @@ class Chains:
         """From the ratios between neighbouring rungs, down to beta = 0 where Z counts the states."""
         if len(self._betas) == 1:
             return None
-        ratios = logsumexp([chain.stones for chain in self._chains], axis=0) - math.log(self.count * self.sweeps)
+        ratios = scipy.special.logsumexp([chain.stones for chain in self._chains], axis=0) - math.log(
+            self.count * self.sweeps
+        )
         return float(ratios.sum() + np.log(self.problem.cardinalities).sum())
 
 

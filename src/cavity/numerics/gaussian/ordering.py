@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import spilu
+import scipy
 
 from cavity.numerics.arrays import Ints, Ragged, group_by
 from cavity.numerics.jit import kernel
@@ -55,8 +54,8 @@ def _minimum_degree(graph: Ragged) -> Ints:
     starts = graph.starts + np.arange(size + 1)
     values = np.zeros(len(with_diagonal))
     values[starts[:-1]] = 1.0
-    matrix = sparse.csc_array((values, with_diagonal.astype(np.intc), starts.astype(np.intc)), (size, size))
-    incomplete = spilu(
+    matrix = scipy.sparse.csc_array((values, with_diagonal.astype(np.intc), starts.astype(np.intc)), (size, size))
+    incomplete = scipy.sparse.linalg.spilu(
         matrix, 1.0, 1, permc_spec="MMD_AT_PLUS_A", panel_size=1, relax=1, options={"SymmetricMode": True}
     )
     return np.asarray(incomplete.perm_c, np.int64)
