@@ -4,13 +4,11 @@ import time
 
 import numpy as np
 
-_REPEAT_FOR = 3.0
 
-
-def timed(function):
-    """The least time over repeats that fill three seconds, and the outcome. That leaves compilation out."""
+def timed(function, seconds=3.0):
+    """The least time over repeats that fill these seconds, and the outcome. That leaves compilation out."""
     times = []
-    while len(times) < 2 or sum(times[1:]) < _REPEAT_FOR:
+    while len(times) < 2 or sum(times[1:]) < seconds:
         start = time.perf_counter()
         outcome = function()
         times.append(time.perf_counter() - start)

@@ -9,7 +9,7 @@ from cavity.text import printable
 
 # Work shorter than this many seconds shows no progress. Without a terminal, so is each stage.
 _QUIET = 1.0
-_COMPILING = "Compiling for this machine. That happens once, and takes up to a minute."
+_COMPILING = "Compiling for this machine. That happens once, and takes up to half a minute."
 
 
 def warn(message: str) -> None:
