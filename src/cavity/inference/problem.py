@@ -129,10 +129,6 @@ class Run:
     locate: Callable[[Any], int] = int
     """A label's number in the problem, or -1 if its state is fixed."""
 
-    def afresh(self) -> "Run":
-        """For another problem."""
-        return Run(self.tol, self.max_iterations)
-
 
 class Method(ABC):
     """A method with its options."""

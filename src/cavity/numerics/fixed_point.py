@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 from cavity.numerics.anderson import Anderson
 from cavity.numerics.arrays import Floats
 from cavity.numerics.progress import report
+from cavity.numerics.threads import serial_blas
 
 Setting = TypeVar("Setting")
 Step = Callable[[Floats], tuple[Floats, float]]
@@ -51,6 +53,12 @@ class FixedPoint(NamedTuple):
 
 def find_fixed_point(step: Step, start: Floats, plan: Iteration) -> FixedPoint:
     """Iterate `step` from `start`. A rejected step is tried again half way back to the last accepted state."""
+    # Acceleration makes small calls to BLAS between the steps.
+    with serial_blas if plan.depth else nullcontext():
+        return _iterate(step, start, plan)
+
+
+def _iterate(step: Step, start: Floats, plan: Iteration) -> FixedPoint:
     mixer = Anderson(len(start), plan.depth, plan.damping, plan.only_forwards) if plan.depth or plan.damping else None
     state = image = start
     accepted: Floats | None = None

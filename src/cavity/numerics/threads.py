@@ -5,21 +5,23 @@ The environment variable NUMBA_NUM_THREADS sets the count.
 """
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import TypeVar
+from importlib import import_module
+from typing import Any, TypeVar
 
 import numba
-from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 # Waking a thread costs about as much as this many simple operations.
 _LEAST_WORK = 200_000
+_LEAST_THREADED_FLOPS = 5e9
 # Work inside a task stays in its thread: the others are busy, and waiting for them could deadlock.
 _is_shared = ContextVar("is_shared", default=False)
 
@@ -36,13 +38,38 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas() -> Any:
+    # SciPy has a BLAS of its own, which must be loaded to be found.
+    import_module("scipy.linalg")
+    return import_module("threadpoolctl").ThreadpoolController().select(user_api="blas")
 
 
-def serial_blas() -> AbstractContextManager[object]:
-    """For threads of ours that call BLAS, whose own threads would get in their way."""
-    return nullcontext() if _is_shared.get() else _blas().limit(limits=1, user_api="blas")
+class _SerialBlas:
+    """BLAS's threads spin long after each call, and get in the way of ours. Callers may overlap in any order."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit = _blas().limit(limits=1)
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+    def except_for(self, flops: float) -> AbstractContextManager[object]:
+        """Its threads again, if this much dense work is worth them."""
+        if not self._holders or flops < _LEAST_THREADED_FLOPS or _is_shared.get():
+            return nullcontext()
+        return _blas().limit(limits=self._limit.get_original_num_threads())
+
+
+serial_blas = _SerialBlas()
 
 
 def run_together(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:

@@ -63,7 +63,7 @@ class Rows:
                 total += part
             return total
 
-        with serial_blas():
+        with serial_blas:
             return self._scale * np.sum(
                 run_over_range(add_up, len(self._chunks), _CELLS_IN_CACHE * (len(self._chunks) - 1)), axis=0
             )

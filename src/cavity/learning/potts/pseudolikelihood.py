@@ -152,7 +152,7 @@ def pseudolikelihood(codes: Codes, weights: Floats, sites: Floats, l2: float, to
     )
     for first in range(0, len(groups), threads):
         report("Pseudolikelihood", first / len(groups))
-        with serial_blas():
+        with serial_blas:
             solved = run_together(regressions.solve, groups[first : first + threads])
         for group, (incoming, centred_fields) in zip(groups[first:], solved, strict=False):
             own = slice(group.start * states, group.stop * states)

@@ -57,6 +57,7 @@ class SparseGaussian:
         require_memory(32 * float(tree.heights.sum()), "The Gaussian", _ADVICE)
         self.analysis = analyse(tree, rows, columns)
         self.top, self.shares = _divide(self.analysis)
+        self.top_flops = float(self.analysis.costs[self.top].sum())
         self.spent: list[Floats] = []
         supernodes = self.analysis.supernodes
         self._scratch_sizes = (
@@ -102,7 +103,8 @@ class Factor:
                 panel = values[starts[node] : starts[node + 1]]
                 panel += values[share.panel_starts[node] :][: len(panel)]
         if not math.isnan(self.log_determinant):
-            self.log_determinant += factor_share(_Share(top, starts))
+            with serial_blas.except_for(gaussian.top_flops):
+                self.log_determinant += factor_share(_Share(top, starts))
         if not math.isfinite(self.log_determinant):
             raise NotPositiveDefinite
         self.pivots = pivots[analysis.position]
@@ -124,7 +126,8 @@ class Factor:
         def invert(nodes: Ints) -> None:
             invert_nodes(gaussian.analysis.supernodes, nodes, panels, gaussian.scratch())
 
-        invert(gaussian.top)
+        with serial_blas.except_for(gaussian.top_flops):
+            invert(gaussian.top)
         _run_shares(lambda share: invert(share.nodes), gaussian.shares)
         inverse = panels.values[gaussian.analysis.entry_slots]
         gaussian.spent.append(panels.values)
@@ -158,5 +161,5 @@ def _divide(analysis: Analysis) -> tuple[Ints, list[_Share]]:
 def _run_shares(function: Callable[[_Share], Outcome], shares: list[_Share]) -> list[Outcome]:
     if not shares:
         return []
-    with serial_blas():
+    with serial_blas:
         return run_together(function, shares)
