@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from cavity.cli import compare, contacts, infer, lattice, learn, mutations, reproduce, risk, sample, simulate, track
+from cavity.cli.interrupts import exit_soon_after_interrupt
 from cavity.cli.terminal import warn
 from cavity.errors import CavityError, TooLarge
 
@@ -46,6 +47,7 @@ def _options(
 def run() -> None:
     """As a process of its own. Searching all that the imports leave for garbage would take a quarter second."""
     gc.set_threshold(200_000)
+    exit_soon_after_interrupt()
     try:
         main()
     finally:
