@@ -146,7 +146,7 @@ def _seeded(function: Callable[..., Any], tasks: Iterable[Task]) -> list[Task]:
     # Equal tasks are replicates, so each counts those before it.
     counts: dict[str, Any] = {}
     seeds = (_digest([key, next(counts.setdefault(key, itertools.count()))]) for key in map(_digest, tasks))
-    return [{"seed": int(seed[:8], 16), **task} for seed, task in zip(seeds, tasks, strict=True)]
+    return [{**task, "seed": task.get("seed", int(seed[:8], 16))} for seed, task in zip(seeds, tasks, strict=True)]
 
 
 def _paths(store: Path, function: Callable[..., Any], tasks: list[Task]) -> list[Path]:
