@@ -108,7 +108,7 @@ def _parse_dates(dates: pl.Series) -> tuple[pl.Series, str]:
     def reading(order: str) -> pl.Series:
         days = text.str.to_date(order, strict=False)
         # %Y would take a year of two digits for one of the first century.
-        return days.set(~days.dt.year().is_between(1900, 2200).fill_null(False), None).cast(pl.Int64) * DAY
+        return days.cast(pl.Int64).set(~days.dt.year().is_between(1900, 2200).fill_null(False), None) * DAY
 
     # Those who write dates with points put the day first.
     readings = list(map(reading, _ORDERS + (() if dates.str.contains(r"\d\.\d").all() else _MONTH_FIRST)))
