@@ -15,9 +15,7 @@ def main():
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="the thread counts to try")
     parser.add_argument("--libdai", metavar="TESTDAI", help="the path of libDAI's program tests/testdai")
     parser.add_argument("--data", type=Path, help="a folder with suite/, uai/ and alignments/")
-    parser.add_argument(
-        "--seeds", type=int, nargs=2, default=[1000, 1200], help="the range of the calibration's models"
-    )
+    parser.add_argument("--seeds", type=int, nargs=2, help="the range of seeds for calibration and rankers")
     parser.add_argument("--ccmpred", metavar="CCMPRED", help="the path of CCMpred's program")
     parser.add_argument("--sib", metavar="FOLDER", help="the folder with sib.py and its compiled module")
     parser.add_argument(

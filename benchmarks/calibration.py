@@ -13,7 +13,7 @@ _FLOOR = 1e-8
 
 
 def _models(options):
-    yield from map(ensemble.draw, range(*options.seeds))
+    yield from map(ensemble.draw, range(*options.seeds or (1000, 1180)))
     for path in sorted(options.data.glob("*/*.uai.MAR")) if options.data else ():
         evidence = path.with_suffix(".evid")
         model = cavity.read(path.with_suffix(""), evidence if evidence.exists() else None)

@@ -107,11 +107,13 @@ def _time_openabm(size, program, parameters, households):
     return seconds
 
 
-def rankers(_):
-    """Total infections in the default scenario, for ten seeds, with cohabitants tested and not."""
+def rankers(options):
+    """Total infections in the default scenario, with cohabitants tested and not."""
     for policy in ("test_households", "households"):
         for ranker in ("random", "tracing", "mf", "bp"):
             began = time.perf_counter()
-            scenarios = (epidemic.Scenario(seed=seed, **{policy: True}) for seed in range(10))
+            scenarios = (epidemic.Scenario(seed=seed, **{policy: True}) for seed in range(*options.seeds or (0, 10)))
             totals = [int(epidemic.simulate(scenario, ranker).cumulative[-1]) for scenario in scenarios]
-            print(f"{policy:16} {ranker:8} {sum(totals):6} {(time.perf_counter() - began) / 10:5.1f} s", totals)
+            print(
+                f"{policy:16} {ranker:8} {sum(totals):6} {(time.perf_counter() - began) / len(totals):5.1f} s", totals
+            )

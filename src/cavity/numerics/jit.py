@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -38,7 +38,10 @@ class _ForLoading:
 
 def kernel(function: Function) -> Function:
     """A function that allocates nothing. Without reference counts, slicing an array in it is free."""
-    compiled = _compiler(cache=True, fastmath=_REORDER, _nrt=False)(function)
+    compiled: Any = _compiler(fastmath=_REORDER, _nrt=False)(function)
+    # With no folder to write to, every run compiles.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
     # This halves a small command's start. If Numba moves its cache, only that is lost.
     cache: Any = getattr(compiled, "_cache", None)
     if load := getattr(cache, "load_overload", None):
