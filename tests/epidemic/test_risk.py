@@ -149,3 +149,11 @@ def test_the_workplace_network_converges_with_default_settings(seed):
     tests["result"] = ["positive" if state == "I" else "negative" for state in tests["result"]]
     posterior = risk(read_tracing(path, tests, contacts_format="sociopatterns"))
     assert (len(posterior.people), posterior.days, posterior.converged) == (92, 12, True)
+
+
+def test_detection_is_read_as_a_rising_curve(tmp_path):
+    (path := tmp_path / "disease.toml").write_text("detection = {mean = 7, sd = 2.5, scale = 0.5}")
+    np.testing.assert_allclose(Disease.read(path).detection[[0, 7, -1]], [0, 0.27, 0.5], atol=0.01)
+    for curve in ([0.5, 0.2], [0, 1]):
+        with pytest.raises(cavity.InputError, match="detection"):
+            Disease(detection=curve)

@@ -34,7 +34,7 @@ _SPELLINGS = dict(zip(RESULTS, range(5), strict=True)) | {"susceptible": 0, "inf
 _SPELLINGS |= dict.fromkeys(("pos", "+", "true", "detected"), 3) | dict.fromkeys(
     ("neg", "-", "false", "not detected"), 4
 )
-_SOCIOPATTERNS_SECONDS, _BYTES_FOR_A_ROW = 20, 150
+_SOCIOPATTERNS_SECONDS, _BYTES_FOR_A_ROW, _MOST_AMOUNT = 20, 150, 1e30
 
 
 class Calendar(NamedTuple):
@@ -160,14 +160,10 @@ def _amounts(contacts: Table) -> tuple[Floats, bool]:
     columns = [name for name in _STRENGTHS if name in contacts.cells.columns]
     if len(columns) > 1:
         raise InputError(f"There are both {columns[0]} and {columns[1]}. Keep one.")
-    amounts = (
-        contacts.numbers(columns[0]) * (60 if columns == ["minutes"] else 1)
-        if columns
-        else np.ones(len(contacts.cells))
-    )
-    if (amounts < 0).any():
-        raise contacts.fault((amounts < 0).argmax(), f"The {columns[0]} is negative.")
-    return amounts, columns not in ([], ["weight"])
+    amounts = contacts.numbers(columns[0]) if columns else np.ones(len(contacts.cells))
+    if (faulty := (amounts < 0) | (amounts > _MOST_AMOUNT)).any():
+        raise contacts.fault(faulty.argmax(), f"The {columns[0]} is negative, or beyond {_MOST_AMOUNT:g}.")
+    return amounts * (60 if columns == ["minutes"] else 1), columns not in ([], ["weight"])
 
 
 def _results(tests: Table) -> Ints:

@@ -58,7 +58,7 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("A scheduler needs Dask. Install cavity with the extra: pip install 'cavity[dask]'.") from None
+        raise InputError("A scheduler needs Dask. Install it with: pip install distributed") from None
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError):
