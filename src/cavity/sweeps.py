@@ -46,6 +46,17 @@ class Sweep(Tabular):
     reused: int
     """How many results came from the store."""
 
+    @property
+    def complaint(self) -> str:
+        """Empty if no task failed."""
+        if not self.failures:
+            return ""
+        place, (kind, message, _) = min(self.failures.items())
+        return (
+            f"{len(self.failures):,} of {len(self.tasks):,} tasks failed, and the others are done. The first, "
+            f"{self.tasks[place]!r:.300}, raised {kind}: {message}"
+        )
+
     def columns(self) -> Columns:
         """A row for each task: its arguments, and its `result` or, if that is a dictionary, its items."""
         rows = [
@@ -109,18 +120,9 @@ def sweep(
                 if paths:
                     write_outcome(paths[place], outcome)
     done = Sweep(seeded, [results.get(place) for place in range(len(seeded))], dict(sorted(failures.items())), reused)
-    if strict:
-        require_success(done)
+    if strict and done.failures:
+        raise TasksFailed(done.complaint, done)
     return done
-
-
-def require_success(done: Sweep) -> None:
-    for place, (kind, message, _) in done.failures.items():
-        raise TasksFailed(
-            f"{len(done.failures):,} of {len(done.tasks):,} tasks failed, and the others are done. The first, "
-            f"{done.tasks[place]!r:.300}, raised {kind}: {message}",
-            done,
-        )
 
 
 def _attempt(function: Callable[..., Any], task: Task) -> Any:

@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+import cavity
 from cavity.experiments.run import EXPERIMENTS
+from cavity.numerics.executors import InThisThread
 from cavity.plots.colours import colour_of
 
 
@@ -39,6 +41,15 @@ def test_reproduce_writes_a_table_and_a_picture_and_resumes(run):
     stored = {path: path.stat().st_mtime_ns for path in Path("out/.tasks").iterdir()}
     assert run("reproduce weak-coupling -o out")[0] == 0
     assert stored == {path: path.stat().st_mtime_ns for path in Path("out/.tasks").iterdir()}
+
+
+def test_a_failed_task_is_reported_after_everything_is_written(tmp_path, monkeypatch):
+    broken = EXPERIMENTS["4.12"]._replace(tasks=lambda _: cavity.grid(dimension=[0, 1, 3]))
+    monkeypatch.setitem(EXPERIMENTS, "4.12", broken)
+    with pytest.raises(cavity.TasksFailed, match=r"4\.12: 1 of 3 tasks") as raised:
+        cavity.reproduce(["4.12", "4.13"], tmp_path, executor=InThisThread())
+    assert [path.exists() for path in raised.value.result] == [True] * 4
+    assert set(pl.read_csv(tmp_path / "4.12.csv")["variant"]) == {"d = 1", "d = 3"}
 
 
 def test_reproduce_lists_its_experiments_and_refuses_others(run):

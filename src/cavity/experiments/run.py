@@ -16,7 +16,7 @@ from cavity.numerics.executors import LocalProcesses
 from cavity.numerics.progress import Listener, reporting_to, staged
 from cavity.plots.panels import plot_panels
 from cavity.plots.pictures import render
-from cavity.sweeps import Sweep, require_success, sweep
+from cavity.sweeps import Sweep, sweep
 
 _FORWARD = instances.EXPERIMENTS | loops.EXPERIMENTS
 EXPERIMENTS = (
@@ -51,18 +51,14 @@ def reproduce(
             with staged(f"Reproducing {name}"):
                 tasks = experiment.tasks(full)
                 done = sweep(experiment.measure, tasks, executor=pool, store=Path(folder, ".tasks"), strict=False)
-            table, size = _table(experiment, done), "" if tasks == experiment.tasks(True) else " (reduced run)"
-            title = f"{name}: {experiment.title}{size}" + (
-                f"; {len(done.failures)} TASKS FAILED" if done.failures else ""
-            )
+            title = f"{name}: {experiment.title}" + ("" if tasks == experiment.tasks(True) else " (reduced run)")
+            if done.failures:
+                title += f"; {len(done.failures)} TASKS FAILED"
+                complaints.append(f"{name}: {done.complaint}")
+            table, paths = _table(experiment, done), [Path(folder, f"{name}.{kind}") for kind in ("csv", "png")]
             picture = render(plot_panels(title, experiment.panels, experiment.columns, table), "png")
-            files = {Path(folder, f"{name}.csv"): table.write_csv().encode(), Path(folder, f"{name}.png"): picture}
-            write_files(dict(files.items()))
-            written += files
-            try:
-                require_success(done)
-            except TasksFailed as error:
-                complaints.append(f"{name}: {error}")
+            write_files({paths[0]: table.write_csv(), paths[1]: picture})
+            written += paths
     if complaints:
         raise TasksFailed(" ".join(complaints), written)
     return written
