@@ -67,5 +67,5 @@ def draw(seed):
         name, model = kind(rng) if callable(kind) else _ising(GRAPHS[kind](rng), rng)
         try:
             return name if callable(kind) else f"{kind} {name}", model, cavity.infer(model, _EXACT)
-        except (cavity.TooLarge, cavity.Infeasible):
+        except cavity.TooLarge, cavity.Infeasible:
             continue

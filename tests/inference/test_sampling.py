@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import pytest
 from scipy.stats import chisquare
@@ -6,6 +5,7 @@ from scipy.stats import chisquare
 import cavity
 from cavity import generators
 from cavity.methods import Gibbs
+from cavity.numerics import threads
 from tests.models import TREES, glass, random_model
 from tests.oracle import Enumeration, assert_exact
 
@@ -36,7 +36,7 @@ def test_draws_follow_the_joint_distribution(model, move):
 def test_the_seed_alone_decides_the_draws(monkeypatch):
     model = glass(20)
     first = cavity.sample(model, 101, seed=5)
-    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)
+    monkeypatch.setattr(threads, "THREADS", 1)
     assert first.shape == (101, 400)
     np.testing.assert_array_equal(cavity.sample(model, 101, seed=5), first)
     assert not np.array_equal(cavity.sample(model, 101, seed=6), first)

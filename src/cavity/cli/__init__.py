@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from cavity.cli import compare, contacts, infer, lattice, learn, mutations, repr
 from cavity.cli.interrupts import exit_soon_after_interrupt
 from cavity.cli.terminal import warn
 from cavity.errors import CavityError, TooLarge
+from cavity.numerics.quota import cores
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
@@ -47,6 +49,8 @@ def _options(
 def run() -> None:
     """As a process of its own. Searching all that the imports leave for garbage would take a quarter second."""
     gc.set_threshold(200_000)
+    # OpenBLAS counts the machine's cores, not a container's.
+    os.environ.setdefault("OMP_NUM_THREADS", str(cores()))
     exit_soon_after_interrupt()
     try:
         main()

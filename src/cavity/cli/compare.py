@@ -44,7 +44,7 @@ def compare(
         _print_comparison(comparison)
 
 
-def _print_comparison(comparison: "Comparison") -> None:
+def _print_comparison(comparison: Comparison) -> None:
     noise = comparison.truth.error_estimate
     print(f"Against sampling, whose own mean error is about {noise:.1e}" if noise else "Against the exact answer")
     rows = [["method", "converged", "seconds", "mean error", "max error", "factor error", "log Z error", ""]]

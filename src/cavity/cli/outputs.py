@@ -30,7 +30,7 @@ class Outputs:
             if any(_is_same(path, source) for source in sources):
                 raise InputError(f"{path}: that is an input of this command. Give the output another name.")
 
-    def write(self, *outcome: Any, draw: Callable[[], "Figure"] | None = None) -> None:
+    def write(self, *outcome: Any, draw: Callable[[], Figure] | None = None) -> None:
         files: dict[PathLike, str | bytes] = {path: formatter(*outcome) for path, formatter in self._formatters.items()}
         if self._plot and draw:
             files[self._plot] = render(draw(), self._picture_format)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _MOST_SHOWN = 20
 
 
-def print_risks(posterior: "Posterior", records: str, scale: float | None, json: bool) -> None:
+def print_risks(posterior: Posterior, records: str, scale: float | None, json: bool) -> None:
     from cavity.epidemic.saving import format_risk_json
 
     if not posterior.converged:

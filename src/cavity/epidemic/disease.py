@@ -80,7 +80,7 @@ class Disease:
         require_number(self.seed_probability or 0, "seed_probability", 0, 1)
 
     @classmethod
-    def read(cls, path: PathLike) -> "Disease":
+    def read(cls, path: PathLike) -> Disease:
         """From TOML. A curve is a list, or a Gamma distribution's {mean, sd} and, except for survival, its scale."""
         with about(path):
             settings = read_settings(path, [each.name for each in fields(cls)])
@@ -97,7 +97,7 @@ class Disease:
                     settings[name] = curve(**shape)
             return cls(**settings)
 
-    def scaled(self, factor: float) -> "Disease":
+    def scaled(self, factor: float) -> Disease:
         """With this many times the infectivity."""
         return replace(self, infectivity=factor * self.infectivity)
 

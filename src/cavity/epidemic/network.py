@@ -113,7 +113,7 @@ def strangers_in(network: Network) -> Ragged:
     people = len(network.first_links) - 1
     groups = np.zeros(people, np.int32)
     _colour(network, groups, np.full(people + 1, -1))
-    return group_by(groups.astype(np.int64), groups.max(initial=0) + 1)
+    return group_by(groups.astype(np.int64), int(groups.max(initial=0)) + 1)
 
 
 @kernel

@@ -40,12 +40,12 @@ class Past(NamedTuple):
         with np.errstate(divide="ignore"):
             return Start(np.log(weights, out=weights), infectivity, float(rates.infectivity.max()))
 
-    def of(self, people: int) -> "Past":
+    def of(self, people: int) -> Past:
         """With a row for each of so many."""
         rows = np.arange(people + 1).clip(max=len(self.susceptible) - 1)
         return self if len(rows) == len(self.susceptible) else Past(*(weights[rows] for weights in self))
 
-    def next_morning(self, rates: Rates, tested: Ints, likelihoods: Floats, exposures: Floats) -> "Past":
+    def next_morning(self, rates: Rates, tested: Ints, likelihoods: Floats, exposures: Floats) -> Past:
         """After this morning's tests, and a day on which contacts infect each person with these odds."""
         factors = np.ones((len(self.susceptible), 3))
         np.multiply.at(factors, tested, likelihoods)

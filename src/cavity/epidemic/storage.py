@@ -37,7 +37,7 @@ def window_from(arrays: Arrays, rates: Rates, length: int) -> Window:
         and tests.likelihoods.shape == (len(tests.people), 3) == (len(tests.days), 3)
         and 0 < len(past.susceptible) == len(past.infected) == len(past.recovered) <= window.people + 1
         and 0 < past.infected.shape[1] <= len(rates.survival) - length - 2
-        and all(map(_within, (network.others, tests.people), [window.people] * 2))
+        and all(map(_within, (network.others, tests.people), [window.people] * 2, strict=True))
         and _within(network.days, days)
         and _within(tests.days, days + 1)
         and all(_within(values, np.inf) for values in (network.weights, network.messages, tests.likelihoods, *past))

@@ -111,7 +111,7 @@ class Tracker:
         write_archive(path, _KIND, _VERSION, header, arrays_of(self._kept))
 
     @classmethod
-    def load(cls, path: PathLike) -> "Tracker":
+    def load(cls, path: PathLike) -> Tracker:
         with reading_archive(path, _KIND, _VERSION) as (header, arrays):
             tracker = cls(Disease(**header["disease"]), header["window"], header["saturation"])
             tracker.people, tracker._calendar = header["people"], Calendar(*header["calendar"])

@@ -17,7 +17,7 @@ class Tests(NamedTuple):
     likelihoods: Floats
     """For S, I and R."""
 
-    def where(self, keep: Ints) -> "Tests":
+    def where(self, keep: Ints) -> Tests:
         return Tests(*(column[keep] for column in self))
 
 
@@ -34,12 +34,12 @@ class Window(NamedTuple):
     def people(self) -> int:
         return len(self.network.first_links) - 1
 
-    def with_tests(self, tests: Tests) -> "Window":
+    def with_tests(self, tests: Tests) -> Window:
         """Their days count from day 0."""
         later = tests._replace(days=tests.days - self.first_day)
         return self._replace(tests=Tests(*map(np.concatenate, zip(self.tests, later, strict=True))))
 
-    def with_day(self, rates: Rates, length: int, people: int, pairs: Ints, weights: Floats) -> "Window":
+    def with_day(self, rates: Rates, length: int, people: int, pairs: Ints, weights: Floats) -> Window:
         """One day later. If it has `length` days already, the first of them goes into the past."""
         slides, tests, past = int(self.days >= length), self.tests, self.past
         if slides:

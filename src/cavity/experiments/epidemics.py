@@ -52,7 +52,7 @@ def _varying(option: str, values: list[float], budgets: dict[str, int]) -> list[
     ]
 
 
-EXPERIMENTS = {
+EXPERIMENTS: dict[str, Experiment] = {
     "7.5": _figure("Scenario A", [("A", tests, {}) for tests in _BUDGETS["A"]]),
     "7.6": _figure("Scenario B", [("B", tests, {}) for tests in _BUDGETS["B"]], 3),
     "7.7": _figure(

@@ -31,7 +31,7 @@ def _figure(title: str, names: list[str], quantity: str, *cases: tuple[str, Ense
 
 
 # The thesis gives no beta for its two scale-free graphs.
-EXPERIMENTS = {
+EXPERIMENTS: dict[str, Experiment] = {
     "4.1": _figure(
         "Ferromagnets in zero field",
         ["bp", "dc"],

@@ -38,7 +38,7 @@ def _recovered(data: Any, method: str, J: Any, h: Floats, measure: list[str]) ->
     try:
         # As in the thesis: no penalty, and the default pseudocount of 1 / rows.
         fit = cavity.learn_ising(data, method, 0 if method == "pseudolikelihood" else None)
-    except (cavity.InputError, cavity.NotConverged):
+    except cavity.InputError, cavity.NotConverged:
         return [math.nan] * len(measure)
     return [getattr(fit.against(J, h), _MEASURES[name]) for name in measure]
 
@@ -108,7 +108,7 @@ def _against_rows(title: str, ensemble: Ensemble, spins: int) -> Experiment:
     return Experiment(f"{title}; the dotted line is the number of couplings", sample_sizes, tasks, panels, 3)
 
 
-EXPERIMENTS = {
+EXPERIMENTS: dict[str, Experiment] = {
     "5.1": _against_beta(
         "A complete graph, from exact moments", _COMPLETE, ["ep", "sessak-monasson", "dc"], 1.6, (4, 30)
     ),

@@ -63,7 +63,7 @@ def critical_points(dimension: int) -> Points:
     return found
 
 
-EXPERIMENTS = {
+EXPERIMENTS: dict[str, Experiment] = {
     "4.12": Experiment(
         "The unmagnetised solution",
         paramagnet,

@@ -104,7 +104,7 @@ def satisfiability(k: int, alpha: float, seed: int) -> Points:
     return found
 
 
-EXPERIMENTS = {
+EXPERIMENTS: dict[str, Experiment] = {
     "4.3": Experiment(
         "Cavity couplings fade as a random graph grows",
         cavity_couplings,

@@ -68,7 +68,7 @@ def _figure(
     )
 
 
-EXPERIMENTS = {
+EXPERIMENTS: dict[str, Experiment] = {
     "weak-coupling": Experiment(
         "Orders of the error, on six fully connected spins",
         weak_coupling,

@@ -38,7 +38,7 @@ def coded_array(cells: NDArray[Any], variables: Sequence[Hashable]) -> Observati
     return Observations(cells, downs, ups, variables, coding, missing, np.ones(len(cells)))
 
 
-def coded_text(frame: "pl.DataFrame", variables: Sequence[Hashable]) -> Observations:
+def coded_text(frame: pl.DataFrame, variables: Sequence[Hashable]) -> Observations:
     """Letter case and the spelling of a number make no difference."""
     spins, coding = np.empty(frame.shape, np.int8), []
     for index, column in enumerate(frame.iter_columns()):

@@ -8,11 +8,10 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from cavity.errors import CavityError, InputError, TooLarge
 
-Handler = TypeVar("Handler")
 PathLike = str | os.PathLike[str]
 
 MAX_TEXT = 2 * 10**9
@@ -23,7 +22,7 @@ def extension(path: PathLike) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
-def for_extension(path: PathLike, handlers: Mapping[str, Handler], purpose: str) -> Handler:
+def for_extension[Handler](path: PathLike, handlers: Mapping[str, Handler], purpose: str) -> Handler:
     if extension(path) not in handlers:
         raise InputError(f"{path}: the name of {purpose} must end in one of {', '.join(handlers)}.")
     return handlers[extension(path)]
@@ -49,7 +48,7 @@ def or_else(complaint: str) -> Iterator[None]:
     """Around other libraries' parsers, which may raise anything on a damaged file. Rust's panics are no Exception."""
     try:
         yield
-    except (CavityError, KeyboardInterrupt, MemoryError, FileNotFoundError, IsADirectoryError, PermissionError):
+    except CavityError, KeyboardInterrupt, MemoryError, FileNotFoundError, IsADirectoryError, PermissionError:
         raise
     except BaseException:
         raise InputError(complaint) from None
@@ -65,7 +64,7 @@ def read_text(path: PathLike) -> str:
                 length += len(piece)
     except UnicodeDecodeError:
         raise InputError("The file is not UTF-8 text. Save it as UTF-8.") from None
-    except (EOFError, zlib.error):
+    except EOFError, zlib.error:
         raise InputError("The gzip data is damaged or cut short.") from None
     if length > MAX_TEXT:
         raise TooLarge(f"The text is longer than the limit of {MAX_TEXT / 1e9:g} GB.")

@@ -96,7 +96,7 @@ def _from_object(source: Any) -> _Table:
     ), names
 
 
-def _as_text(columns: list[NDArray[Any]]) -> "pl.DataFrame":
+def _as_text(columns: list[NDArray[Any]]) -> pl.DataFrame:
     import polars as pl
 
     texts = (["" if cell is None else str(cell) for cell in column.tolist()] for column in columns)
@@ -129,7 +129,7 @@ def _read_sheet(path: PathLike) -> _Table:
     return _below_header(tables[0])
 
 
-def _below_header(grid: "pl.DataFrame") -> _Table:
+def _below_header(grid: pl.DataFrame) -> _Table:
     """Titles are the leading rows with a single cell. The next is a header unless its cells recur below it."""
     import polars as pl
 

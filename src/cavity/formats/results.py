@@ -51,7 +51,7 @@ def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else str(label)
 
 
-def as_text(cells: "pl.Series") -> "pl.Series":
+def as_text(cells: pl.Series) -> pl.Series:
     """With an apostrophe before whatever a spreadsheet would run."""
     return cells.zip_with(~cells.str.contains(_FORMULA) | cells.str.contains(_NUMBER), "'" + cells)
 

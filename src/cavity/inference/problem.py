@@ -45,7 +45,7 @@ class Problem:
         floors = np.nan_to_num(tables.reduce(np.maximum), neginf=0.0) - self.weight_range - _NEGLIGIBLE
         return tables.holding(np.maximum(tables.values, tables.spread(floors)))
 
-    def softened(self) -> "Problem":
+    def softened(self) -> Problem:
         tables = self.factors.log_tables
         if tables.values.min(initial=0) > -np.inf:
             return self
@@ -54,7 +54,7 @@ class Problem:
     def log_weight(self, state: Ints) -> float:
         return _log_weight(self.fields, self.factors, state)
 
-    def has_shape_of(self, other: "Problem") -> bool:
+    def has_shape_of(self, other: Problem) -> bool:
         pairs = zip(
             (self.fields.starts, *self.factors.scopes), (other.fields.starts, *other.factors.scopes), strict=True
         )
@@ -110,6 +110,10 @@ class Solution:
     standard_errors: Floats | None = None
     responses: Floats | None = None
     """Factor marginals by linear response, for methods whose correlations come from that. They may be negative."""
+    log_z_error: float | None = None
+    """A standard error, or an estimate of the same size where log Z is not random."""
+    draw: Callable[[int, np.random.Generator], Ints] | None = None
+    """Gives so many joint states, as (n, variables), from the distribution that this solution stands for."""
     log_z_of_copies: Floats | None = None
     details: str = ""
     trouble: str = ""
@@ -128,6 +132,7 @@ class Run:
     restart: object = None
     locate: Callable[[Any], int] = int
     """A label's number in the problem, or -1 if its state is fixed."""
+    seed: int = 0
 
 
 class Method(ABC):

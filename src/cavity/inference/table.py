@@ -28,7 +28,7 @@ METHOD_PLACES = {
 }
 
 
-def method_named(name: str) -> "type[Method]":
+def method_named(name: str) -> type[Method]:
     from cavity.model.checks import one_of
 
     return resolve_name(f"cavity.inference.{METHOD_PLACES[one_of(name, METHOD_PLACES, 'method')]}")

@@ -197,7 +197,11 @@ class Ferromagnet:
         sizes, magnetizations = np.reshape(found, (-1, 2)).T
         branch, direction = self._branch(sizes, logits(sizes)), -1 if field < 0 else 1
         states = map(
-            State, (direction * magnetizations + 0.0).tolist(), branch.correlation.tolist(), branch.stable.tolist()
+            State,
+            (direction * magnetizations + 0.0).tolist(),
+            branch.correlation.tolist(),
+            branch.stable.tolist(),
+            strict=True,
         )
         return sorted(states, key=lambda state: (not state.stable, -direction * state.magnetization))
 

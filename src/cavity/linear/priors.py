@@ -22,7 +22,7 @@ class Prior(ABC):
     @abstractmethod
     def tilted(self, w: Floats, s: Floats) -> Moments: ...
 
-    def learned(self, w: Floats, s: Floats) -> "Prior":
+    def learned(self, w: Floats, s: Floats) -> Prior:
         """The parameters after one step of expectation-maximisation."""
         raise InputError(f"The prior {type(self).__name__} has no parameters to learn. Leave out learn=True.")
 
@@ -41,7 +41,7 @@ class Gaussian(Prior):
         log_z = self.mean * (w + pull) / 2 + (pull**2 * self.sd**2 / shrink - np.log(shrink)) / 2
         return Moments(self.mean + pull * self.sd**2 / shrink, self.sd**2 / shrink, log_z)
 
-    def learned(self, w: Floats, s: Floats, weights: Floats | None = None) -> "Gaussian":
+    def learned(self, w: Floats, s: Floats, weights: Floats | None = None) -> Gaussian:
         means, variances, *_ = self.tilted(w, s)
         mean = float(np.average(means, weights=weights))
         return Gaussian(mean, math.sqrt(np.average(variances + (means - mean) ** 2, weights=weights)))
@@ -66,7 +66,7 @@ class SpikeAndSlab(Prior):
         variances = inside * (slab.variances + outside * slab.means**2)
         return Moments(inside * slab.means, variances, np.logaddexp(log_in, log_out), inside)
 
-    def learned(self, w: Floats, s: Floats) -> "SpikeAndSlab":
+    def learned(self, w: Floats, s: Floats) -> SpikeAndSlab:
         inside = self.tilted(w, s).kept.clip(1e-300)
         slab = Gaussian(self.mean, self.sd).learned(w, s, inside)
         return SpikeAndSlab(max(float(inside.mean()), _LEAST_CHANCE), slab.mean, slab.sd)
@@ -94,7 +94,7 @@ class Binary(Prior):
         )
         return Moments(self.low + span * is_high, span**2 * is_high * is_low, np.logaddexp(log_low, log_high), is_high)
 
-    def learned(self, w: Floats, s: Floats) -> "Binary":
+    def learned(self, w: Floats, s: Floats) -> Binary:
         return replace(self, chance=float(self.tilted(w, s).kept.mean().clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)))
 
 

@@ -20,7 +20,7 @@ MAX_LOG_WEIGHT = 1e100
 def as_floats(values: Any, what: str) -> Floats:
     try:
         return np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must be a regular array of real numbers.") from None
 
 

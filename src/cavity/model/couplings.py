@@ -81,5 +81,5 @@ def _graph_matrix(graph: Any) -> Any:
         )
     try:
         return networkx.to_scipy_sparse_array(graph, dtype=float) if len(graph) else np.empty((0, 0))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The 'weight' of every edge must be a real number.") from None

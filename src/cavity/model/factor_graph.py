@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from cavity.model.factors import Factors
 from cavity.model.variables import Variables
 from cavity.numerics.arrays import Floats, Ints, Ragged, equal_rows, read_only
 
-Item = TypeVar("Item")
 Evidence = Mapping[Any, Any]
 """Maps a label to a state (hard evidence) or to one weight for each state (soft evidence)."""
 
@@ -42,7 +41,7 @@ class FactorGraph:
         flat.check(self.variables, self.tables)
 
     @classmethod
-    def from_batches(cls, cardinalities: Any, batches: Iterable[tuple[Any, Any]]) -> "FactorGraph":
+    def from_batches(cls, cardinalities: Any, batches: Iterable[tuple[Any, Any]]) -> FactorGraph:
         """Build a large model at once from batches of like factors.
 
         A batch is an (m, k) array of variable indices and an (m, q1, ..., qk) array of log weights.
@@ -63,7 +62,7 @@ class FactorGraph:
         """The (scope, weights) pairs, made on demand."""
         return _FactorList(self, self.tables.log_tables)
 
-    def given(self, evidence: Evidence) -> "FactorGraph":
+    def given(self, evidence: Evidence) -> FactorGraph:
         """This model with more evidence. log Z then includes the evidence's weight."""
         if not isinstance(evidence, Mapping):
             raise InputError("Evidence must map labels to states. To read an evidence file, use cavity.read.")
@@ -90,7 +89,7 @@ class FactorGraph:
             raise InputError(f"{subject} needs {len(states)} weights, one for each state.")
         return flat.logarithms(equal_rows(weights[None]), lambda _: subject).values
 
-    def at_beta(self, beta: float) -> "FactorGraph":
+    def at_beta(self, beta: float) -> FactorGraph:
         """This model with every weight raised to the power beta. Zeros and evidence stay as they are."""
         require_number(beta, "beta")
         scopes, log_tables = self.tables
@@ -102,7 +101,7 @@ class FactorGraph:
         return tempered
 
 
-class PerFactor(Sequence[Item], Generic[Item]):
+class PerFactor[Item](Sequence[Item]):
     """A flat array laid out like a model's tables, seen as one item for each factor."""
 
     def __init__(self, model: FactorGraph, tables: Ragged) -> None:

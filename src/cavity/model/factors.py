@@ -120,7 +120,7 @@ def from_pairs(variables: Variables, pairs: Any) -> Factors:
             scope = [variables.index(label) for label in ([labels] if isinstance(labels, str) else labels)]
         except InputError as error:
             raise InputError(f"Factor {factor}: {error}") from None
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"Factor {factor} must be a pair (scope, weights), with a list as its scope.") from None
         table = as_floats(weights, f"The weights of factor {factor}")
         shape = tuple(cardinalities[variable] for variable in scope)

@@ -37,7 +37,7 @@ class Observations:
         """The effective number: (sum w)^2 / sum w^2."""
         return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
 
-    def weighted(self, factors: Floats) -> "Observations":
+    def weighted(self, factors: Floats) -> Observations:
         return replace(self, weights=self.weights * factors)
 
     def chunks(self, most_cells: int = _CELLS_AT_ONCE) -> Iterator[tuple[Ints, Floats]]:
@@ -70,7 +70,7 @@ class Moments:
         np.fill_diagonal(self.covariance, 1 - self.means**2)
 
     @classmethod
-    def of(cls, data: Observations) -> "Moments":
+    def of(cls, data: Observations) -> Moments:
         """Each mean is over the rows that have its variable, and each covariance over those that have both."""
         size, done = len(data.variables), 0
         require_memory(100.0 * size * size, f"Learning on {size:,} variables", "Use fewer columns.")
@@ -91,7 +91,7 @@ class Moments:
         return cls.unchecked(sums.diagonal().copy(), products - sums * sums.T, data.variables)
 
     @classmethod
-    def unchecked(cls, means: Floats, covariance: Floats, variables: Sequence[Hashable]) -> "Moments":
+    def unchecked(cls, means: Floats, covariance: Floats, variables: Sequence[Hashable]) -> Moments:
         """For moments of our own making, where a spin may be constant."""
         moments = cls.__new__(cls)
         moments.means, moments.covariance, moments.variables = means, covariance, variables
@@ -101,7 +101,7 @@ class Moments:
         """p(s_i = first, s_j = second), for all i and j."""
         return (np.outer(1 + first * self.means, 1 + second * self.means) + first * second * self.covariance) / 4
 
-    def softened(self, pseudocount: float, shrink: float = 1.0) -> "Moments":
+    def softened(self, pseudocount: float, shrink: float = 1.0) -> Moments:
         """Mixed with this share of the uniform distribution (5.75), after scaling the correlations by `shrink`."""
         kept, means = 1 - pseudocount, self.means
         # Moments from different rows may be more than a pair can have.

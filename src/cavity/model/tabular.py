@@ -23,7 +23,7 @@ class Tabular(ABC):
     def columns(self) -> Columns:
         """One array for each column."""
 
-    def to_polars(self) -> "pl.DataFrame":
+    def to_polars(self) -> pl.DataFrame:
         """Labels become text unless they are all whole numbers."""
         return frame_of(self.columns())
 
@@ -45,7 +45,7 @@ class Tabular(ABC):
         )
 
 
-def frame_of(columns: Columns) -> "pl.DataFrame":
+def frame_of(columns: Columns) -> pl.DataFrame:
     import polars as pl
 
     def series(values: Any) -> pl.Series:

@@ -46,7 +46,7 @@ class Variables(Sequence[Hashable]):
         require_memory(80.0 * self.state_starts[-1], "This number of states", "Use a smaller model.")
 
     @classmethod
-    def of(cls, description: Any) -> "Variables":
+    def of(cls, description: Any) -> Variables:
         """From a list of state counts, or a mapping from each label to its state count or its states' names."""
         if isinstance(description, Variables):
             return description
@@ -56,7 +56,7 @@ class Variables(Sequence[Hashable]):
         return cls([len(states) for states in names], list(description), names)
 
     @classmethod
-    def spins(cls, count: int, labels: Sequence[Hashable] | None = None) -> "Variables":
+    def spins(cls, count: int, labels: Sequence[Hashable] | None = None) -> Variables:
         return cls(np.full(count, 2), labels, [SPIN_STATES] * count)
 
     def __len__(self) -> int:
@@ -87,7 +87,7 @@ class Variables(Sequence[Hashable]):
             if isinstance(self._labels, range) and isinstance(label, Integral):
                 return self._labels.index(int(label))
             return self._indices[label]
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             examples = ", ".join(map(repr, self._labels[:3]))
             raise UnknownVariable(
                 f"The model has no variable {label!r}. Its {len(self):,} labels begin {examples}."

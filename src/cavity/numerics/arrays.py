@@ -42,20 +42,20 @@ class Ragged(NamedTuple):
         """The row of each value."""
         return self.spread(np.arange(self.rows))
 
-    def holding(self, values: NDArray[Any]) -> "Ragged":
+    def holding(self, values: NDArray[Any]) -> Ragged:
         """Other values in rows of the same lengths."""
         return Ragged(self.starts, values)
 
-    def between(self, first: int, stop: int) -> "Ragged":
+    def between(self, first: int, stop: int) -> Ragged:
         starts = self.starts[first : stop + 1]
         return Ragged(starts - starts[0], self.values[starts[0] : starts[-1]])
 
-    def take(self, rows: Ints) -> "Ragged":
+    def take(self, rows: Ints) -> Ragged:
         first = self.starts[rows]
         spans = ranges(first, self.starts[rows + 1] - first)
         return spans.holding(self.values[spans.values])
 
-    def where(self, keep: Flags) -> "Ragged":
+    def where(self, keep: Flags) -> Ragged:
         """The same rows with only the flagged values."""
         return Ragged(starts_of(keep)[self.starts], self.values[keep])
 

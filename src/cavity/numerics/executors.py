@@ -6,16 +6,15 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from contextlib import contextmanager
 from typing import Any
 
-import numba
-
 from cavity.errors import InputError
+from cavity.numerics.threads import THREADS
 
 _ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 _SECONDS_TO_CONNECT = 10
 
 
 class InThisThread(Executor):
-    def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> "Future[Any]":
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_result(function(*arguments, **options))
         return future
@@ -25,10 +24,10 @@ class LocalProcesses(ThreadPoolExecutor):
     """Each thread hands its tasks to a process of its own, so one that crashes takes no other task with it."""
 
     def __init__(self) -> None:
-        super().__init__(numba.config.NUMBA_NUM_THREADS)
+        super().__init__(THREADS)
         self._processes: dict[int, Any] = {}
 
-    def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> "Future[Any]":
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
         return super().submit(self._hand_over, function, *arguments, **options)
 
     def _hand_over(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -61,7 +60,7 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         raise InputError("A scheduler needs Dask. Install it with: pip install distributed") from None
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from None
     with client:
         yield client.get_executor(pure=False)

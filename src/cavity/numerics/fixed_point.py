@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from cavity.numerics.arrays import Floats
 from cavity.numerics.progress import report
 from cavity.numerics.threads import serial_blas
 
-Setting = TypeVar("Setting")
 Step = Callable[[Floats], tuple[Floats, float]]
 """Maps a state to its image and the size of the change, in the units that the tolerance is meant in."""
 
@@ -89,7 +88,9 @@ def _iterate(step: Step, start: Floats, plan: Iteration) -> FixedPoint:
     return FixedPoint(image, False, iteration, change)
 
 
-def try_in_turn(attempt: Callable[[Setting, int], FixedPoint], settings: Iterable[Setting], budget: int) -> FixedPoint:
+def try_in_turn[Setting](
+    attempt: Callable[[Setting, int], FixedPoint], settings: Iterable[Setting], budget: int
+) -> FixedPoint:
     """Call `attempt(setting, iterations left)` until one converges or the budget of iterations is spent."""
     iterations = 0
     for setting in settings:

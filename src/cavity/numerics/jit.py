@@ -3,24 +3,25 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol
 
 import numba
 from numba.core import cgutils, event
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from cavity.numerics.fingerprint import fingerprint
 
 # Sums may be reordered so that they vectorise. Infinities keep their meaning: log 0 is a weight.
 _REORDER = {"contract", "reassoc", "nsz"}
 
 
-def _compiler(**options: Any) -> Callable[[Function], Function]:
-    return cast(
-        Callable[[Function], Function],
-        numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options),
-    )
+class _Decorator(Protocol):
+    def __call__[Function](self, function: Function, /) -> Function: ...
+
+
+def _compiler(**options: Any) -> _Decorator:
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
 
 
 class _ForLoading:
@@ -36,8 +37,10 @@ class _ForLoading:
         rtsys.initialize(self._context)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that allocates nothing. Without reference counts, slicing an array in it is free."""
+    # Numba names a kernel's cache after it, and by itself notices a change only in the kernel's own file.
+    function.__qualname__ += "_" + fingerprint(function.__module__, __name__)
     compiled: Any = _compiler(fastmath=_REORDER, _nrt=False)(function)
     # With no folder to write to, every run compiles.
     with suppress(RuntimeError):

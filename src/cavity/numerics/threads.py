@@ -1,7 +1,7 @@
 """Kernels release the GIL, so plain threads run them side by side.
 
 This keeps kernels serial, which halves their compile time and lets callers nest them in threads of their own.
-The environment variable NUMBA_NUM_THREADS sets the count.
+The environment variable NUMBA_NUM_THREADS sets the count, which is otherwise that of the cores we may use.
 """
 
 import os
@@ -12,12 +12,11 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
-import numba
+from cavity.numerics.quota import cores
 
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+THREADS = int(os.environ.get("NUMBA_NUM_THREADS") or cores())
 
 # Waking a thread costs about as much as this many simple operations.
 _LEAST_WORK = 200_000
@@ -28,13 +27,13 @@ _is_shared = ContextVar("is_shared", default=False)
 
 def threads_for(work: float) -> int:
     """How many threads are worth waking for this many simple operations."""
-    return max(1, int(min(numba.config.NUMBA_NUM_THREADS, work / _LEAST_WORK)))
+    return max(1, int(min(THREADS, work / _LEAST_WORK)))
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a forked child inherits the pool but not its threads.
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="cavity")
+    return ThreadPoolExecutor(THREADS, thread_name_prefix="cavity")
 
 
 @cache
@@ -66,13 +65,13 @@ class _SerialBlas:
         """Its threads again, if this much dense work is worth them."""
         if not self._holders or flops < _LEAST_THREADED_FLOPS or _is_shared.get():
             return nullcontext()
-        return _blas().limit(limits=self._limit.get_original_num_threads())
+        return _blas().limit(limits=min(THREADS, self._limit.get_original_num_threads()["blas"] or 1))
 
 
 serial_blas = _SerialBlas()
 
 
-def run_together(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+def run_together[Task, Outcome](function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
     """Map `function` over `tasks`, the first of them in this thread."""
     if len(tasks) < 2 or _is_shared.get():
         return list(map(function, tasks))
@@ -86,7 +85,7 @@ def run_together(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> 
     return first + [future.result() for future in others]
 
 
-def run_over_range(function: Callable[[int, int], Outcome], size: int, work: float) -> list[Outcome]:
+def run_over_range[Outcome](function: Callable[[int, int], Outcome], size: int, work: float) -> list[Outcome]:
     """Call `function(first, stop)` on even shares of range(size)."""
     shares = threads_for(work)
     if shares == 1:

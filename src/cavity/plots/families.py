@@ -51,7 +51,9 @@ def plot_mutations(effects: Floats, alignment: Alignment) -> Figure:
     grid = np.full((len(alignment.alphabet) - 1, np.ptp(positions) + 1), np.nan)
     grid[:, positions - positions[0]] = effects[:, 1:].T
     extent = (positions[0] - 0.5, positions[-1] + 0.5, len(grid) - 0.5, -0.5)
-    image = axes.imshow(grid, "RdBu", vmin=-limit, vmax=limit, aspect="auto", interpolation="none", extent=extent)
+    image = axes.imshow(
+        grid, "RdBu", vmin=-float(limit), vmax=float(limit), aspect="auto", interpolation="none", extent=extent
+    )
     axes.set_yticks(range(len(grid)), list(alignment.alphabet[1:]))
     axes.set(xlabel="position", ylabel="new residue")
     figure.colorbar(image, label="change in log weight")

@@ -17,7 +17,7 @@ def picture_format(path: Path) -> str:
     return kind
 
 
-def render(figure: "Figure", kind: str) -> bytes:
+def render(figure: Figure, kind: str) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format=kind, dpi=130)
     return picture.getvalue()

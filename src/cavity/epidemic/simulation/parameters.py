@@ -87,7 +87,7 @@ class Parameters:
             raise InputError("A negative binomial's variance is at least its mean. Raise random_contacts_sd.")
 
     @classmethod
-    def read(cls, path: PathLike | None = None) -> "Parameters":
+    def read(cls, path: PathLike | None = None) -> Parameters:
         """The defaults, with whatever this TOML file sets."""
         names = [each.name for each in fields(cls)]
         with about(path or DEFAULTS):

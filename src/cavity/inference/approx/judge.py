@@ -62,7 +62,7 @@ class _Yardstick:
         independent = np.clip(gram.trace() ** 2 / max(3 * spread, 1e-300), 1, len(self.means))
         self._threshold = max(_LEAST_EXCESS, scipy.special.fdtri(independent, freedom * independent, 1 - _FALSE_ALARMS))
 
-    def differs_from(self, other: "_Yardstick") -> bool:
+    def differs_from(self, other: _Yardstick) -> bool:
         return bool(np.mean((self.means - other.means) ** 2) > self._threshold * (self._variance + other._variance))
 
     def revise(self, tables: Floats, guess: float, mixed: bool) -> float:
@@ -82,8 +82,8 @@ class Referee:
             errors = Errors(*(_UNMIXED * error for error in errors_of(self.own)))
             self.own = replace(with_errors(self.own, errors), details=f"{chains.move}, chains not mixed")
 
-    def refutes(self, other: "Referee") -> bool:
-        return any(map(_Yardstick.differs_from, self._yardsticks, other._yardsticks))
+    def refutes(self, other: Referee) -> bool:
+        return any(map(_Yardstick.differs_from, self._yardsticks, other._yardsticks, strict=True))
 
     def revise(self, solution: Solution) -> Solution:
         mixed = self.own.converged

@@ -27,7 +27,7 @@ class Restart:
     state: Floats
 
     def fits(self, graph: RegionGraph) -> bool:
-        return self.links is graph.links or all(map(np.array_equal, self.links, graph.links))
+        return self.links is graph.links or all(map(np.array_equal, self.links, graph.links, strict=True))
 
 
 def start_messages(graph: RegionGraph, run: Run) -> Messages:

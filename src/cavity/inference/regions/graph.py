@@ -101,7 +101,7 @@ class RegionGraph:
         """For each entry of each inner region, the sum of a number for each of its variables' states."""
         return sum_over_scopes(self.cardinalities, self.inner.scopes, per_state)
 
-    def with_tables(self, outer: Floats, inner: Floats) -> "RegionGraph":
+    def with_tables(self, outer: Floats, inner: Floats) -> RegionGraph:
         """Other log tables, sharing all that has been worked out about the shape."""
         changed = copy.copy(self)
         for name, regions, values in (("outer", self.outer, outer), ("inner", self.inner, inner)):

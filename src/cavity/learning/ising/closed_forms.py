@@ -91,9 +91,8 @@ def _completion(correlation: Floats, links: Flags) -> Floats:
     def step(state: Floats) -> tuple[Floats, float]:
         precision[on_pattern] = state
         covariance = _inverse(precision)
-        return state + (wanted - _bethe_sum(covariance, links))[on_pattern], abs(covariance - correlation)[
-            on_pattern
-        ].max()
+        change = float(abs(covariance - correlation)[on_pattern].max())
+        return state + (wanted - _bethe_sum(covariance, links))[on_pattern], change
 
     def attempt(damping: float, left: int) -> FixedPoint:
         plan = Iteration("Completing the covariance", 1e-12, left, 100, 10, damping)

@@ -110,7 +110,7 @@ def _links(graph: Any, labels: Sequence[Hashable]) -> Flags:
                 links[variables.index(first), variables.index(second)] = True
         except InputError:
             raise
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 "The graph must be a square array, a networkx graph, or a list of pairs of labels."
             ) from None

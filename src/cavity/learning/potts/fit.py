@@ -79,7 +79,13 @@ class PottsFit(Tabular):
         i, j = np.nonzero(positions - positions[:, None] >= min_separation)
         order = np.argsort(-scores[i, j], kind="stable")
         return list(
-            map(Contact, positions[i[order]].tolist(), positions[j[order]].tolist(), scores[i, j][order].tolist())
+            map(
+                Contact,
+                positions[i[order]].tolist(),
+                positions[j[order]].tolist(),
+                scores[i, j][order].tolist(),
+                strict=True,
+            )
         )
 
     def columns(self) -> Columns:

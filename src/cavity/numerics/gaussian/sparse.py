@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from cavity.numerics.gaussian.symbolic import Analysis, add_to_parents, analyse
 from cavity.numerics.memory import require_memory
 from cavity.numerics.progress import report
 from cavity.numerics.threads import run_together, serial_blas, threads_for
-
-Outcome = TypeVar("Outcome")
 
 MAX_FLOPS = 1e14
 """The default limit for one factorisation and selected inversion: about an hour on one core."""
@@ -78,7 +76,7 @@ class SparseGaussian:
     def scratch(self) -> Scratch:
         return Scratch(*(np.empty(size) for size in self._scratch_sizes))
 
-    def factor(self, precision: Floats) -> "Factor":
+    def factor(self, precision: Floats) -> Factor:
         return Factor(self, precision)
 
 
@@ -158,7 +156,7 @@ def _divide(analysis: Analysis) -> tuple[Ints, list[_Share]]:
     return top, shares
 
 
-def _run_shares(function: Callable[[_Share], Outcome], shares: list[_Share]) -> list[Outcome]:
+def _run_shares[Outcome](function: Callable[[_Share], Outcome], shares: list[_Share]) -> list[Outcome]:
     if not shares:
         return []
     with serial_blas:
