@@ -1,4 +1,8 @@
-"""Users' text on its way to a terminal or a picture."""
+"""Users' text on its way to a terminal, a picture or a spreadsheet."""
+
+FORMULA = r"^'*[=+\-@\t\r]"
+"""A spreadsheet runs a cell that begins with one of these marks, so it is written with one more apostrophe."""
+GUARDED = rf"^'({FORMULA[1:]})"
 
 
 def printable(value: object, width: int | None = None) -> str:

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from cavity.errors import InputError
+
 Model = Annotated[
     Path, Argument(metavar="MODEL", help="A .uai, .fg or .cnf file, or an Ising edge list (.csv). It may be gzipped.")
 ]
@@ -17,6 +19,25 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object in place of 
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")]
 Seed = Annotated[int | None, Option(help="The seed of the random numbers; 0 by default.")]
 Paths = list[Path] | None
+Column = Annotated[
+    list[str] | None,
+    Option(
+        metavar="HEADING=NAME",
+        help="Read a table's column as NAME, or leave it out with HEADING=ignore ('*=ignore' for all that are not "
+        "known). May be repeated.",
+    ),
+]
+
+
+def columns(typed: list[str] | None) -> dict[str, str | None]:
+    """What was typed for `Column`, as the library's `columns=`."""
+    mapping: dict[str, str | None] = {}
+    for each in typed or ():
+        heading, equals, name = (part.strip() for part in each.rpartition("="))
+        if not (heading and equals) or heading in mapping:
+            raise InputError(f"--column takes HEADING=NAME or HEADING=ignore, once for a heading, not {each!r}.")
+        mapping[heading] = None if name.lower() in ("ignore", "") else name
+    return mapping
 
 
 def output(formats: str) -> Any:

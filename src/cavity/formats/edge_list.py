@@ -6,18 +6,21 @@ import numpy as np
 import polars as pl
 
 from cavity.errors import InputError
+from cavity.formats.files import PathLike
+from cavity.formats.headings import Renames
 from cavity.formats.labels import labels_in, lookalikes
-from cavity.formats.tables import Table, parse_table
+from cavity.formats.tables import Table, read_table
 from cavity.model.couplings import Couplings
 from cavity.model.factor_graph import FactorGraph
 from cavity.model.pairwise import ising
 from cavity.numerics.arrays import Flags, Floats, Ints, first_occurrences
 
 _COLUMNS = {"i": ("i", "source"), "j": ("j", "target"), "value": ("value", "weight", "coupling")}
+_INTERVAL = ("lower", "upper")
 
 
-def parse_edge_list(text: str) -> FactorGraph:
-    table = parse_table(text, _COLUMNS)
+def read_edge_list(path: PathLike, columns: Renames | None = None) -> FactorGraph:
+    table = read_table(path, _COLUMNS, columns=columns, idle=_INTERVAL)
     values = table.numbers("value")
     if not len(values):
         raise InputError("The table has no rows.")
@@ -35,11 +38,12 @@ def _number_spins(table: Table) -> tuple[Sequence[Hashable], Ints]:
     sides = labels_in(table, "i"), labels_in(table, "j")
     names = pl.concat([side.names for side in sides]).unique(maintain_order=True)
     ends = np.column_stack([side.places_in(names) for side in sides])
-    numbers = names.cast(pl.Float64, strict=False).to_numpy()
-    if (np.abs(numbers) < 2**53).all() and (numbers == np.floor(numbers)).all():
-        labels, ranks = np.unique(numbers.astype(np.int64), return_inverse=True)
-        consecutive = labels[-1] - labels[0] == len(labels) - 1
-        return range(labels[0], labels[-1] + 1) if consecutive else labels.tolist(), ranks[ends]
+    if not (numbers := names.cast(pl.Int64, strict=False)).null_count():
+        order = np.argsort(numbers.to_numpy(), kind="stable")
+        # 01 is a label of its own, so it stays text.
+        labels = (numbers if numbers.cast(pl.String).equals(names) else names).gather(order).to_list()
+        is_range = isinstance(labels[0], int) and labels[-1] - labels[0] == len(labels) - 1
+        return range(labels[0], labels[-1] + 1) if is_range else labels, np.argsort(order)[ends]
     if alike := lookalikes(names, vouched=ends[ends[:, 0] == ends[:, 1], 0]):
         raise InputError(
             f"The labels {alike[0]!r} and {alike[1]!r} look alike. If they are one spin, spell them the same. "

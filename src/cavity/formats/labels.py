@@ -32,6 +32,8 @@ def places(values: pl.Series, distinct: pl.Series) -> Ints:
 def labels_in(table: Table, column: str) -> Labels:
     """Keyboards differ in how they write an accent, and spreadsheets and NumPy write 3 as 3.0 or 3.000e+00."""
     cells = table.text(column)
+    if cells.dtype == pl.Duration:
+        raise table.fault(0, f"The column {column} holds durations, and must hold labels.")
     rows = places(cells, distinct := cells.unique(maintain_order=True))
     names = distinct.cast(pl.String).str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "$1")
     numbers = names.cast(pl.Float64, strict=False)
@@ -53,7 +55,7 @@ def labels_in(table: Table, column: str) -> Labels:
 
 
 def _looks(names: pl.Series) -> pl.Series:
-    return names.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    return names.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
 
 
 def lookalikes(names: pl.Series, vouched: Ints | None = None) -> list[str]:

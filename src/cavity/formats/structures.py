@@ -35,7 +35,7 @@ def read_distances(path: PathLike, alignment: Alignment, chain: str | None = Non
 def _from_table(text: str, alignment: Alignment) -> Floats:
     from cavity.formats.tables import parse_table
 
-    table, size = parse_table(text, _COLUMNS), alignment.match_columns
+    table, size = parse_table(text, _COLUMNS, idle=("cb", "wc_pair")), alignment.match_columns
     ends, values = np.array([table.numbers("i"), table.numbers("j")]), table.numbers("distance")
     if (faulty := ((ends < 1) | (ends > size) | (ends != np.floor(ends))).any(axis=0) | (values < 0)).any():
         raise table.fault(

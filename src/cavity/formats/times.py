@@ -40,6 +40,8 @@ def times_in(table: Table) -> Times:
     if cells.dtype in (pl.Date, pl.Datetime):
         moments = cells.cast(pl.Datetime) if cells.dtype == pl.Date else cells.dt.replace_time_zone(None)
         return Times(moments.dt.epoch("ms").to_numpy() / 1e3, "dates")
+    if cells.dtype == pl.Duration:
+        return Times(table.seconds(column), "days" if column == "day" else "seconds")
     first = cells.head(1).cast(pl.String)
     if not first.str.contains(_NUMBER).all() or (column == "day" and first.str.contains(r"^(19|20)\d{6}$").any()):
         return Times(_parse_moments(table, cells.cast(pl.String)), "dates")
