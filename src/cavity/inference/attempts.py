@@ -1,10 +1,14 @@
 """Methods that trade work for accuracy, and say beforehand what the next attempt costs."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from cavity.inference.problem import Method, Problem, Run, Solution
+
+# log Z sums over the whole model, so it may err by this many times the target of one probability.
+_LOG_Z_ALLOWANCE = 100
 
 
 class Attempt(NamedTuple):
@@ -23,3 +27,26 @@ class Refinable(Method):
 
         The caller solves each attempt before it asks for the next, and stops when it likes.
         """
+
+
+def worst_error(solution: Solution) -> float:
+    """The largest of a solution's three estimates, on the scale of a probability."""
+    log_z_error = (solution.log_z_error or 0.0) / _LOG_Z_ALLOWANCE
+    marginal_error = math.inf if solution.error_estimate is None else solution.error_estimate
+    return max(marginal_error, solution.factor_error_estimate or 0.0, log_z_error)
+
+
+def refine(attempts: Iterable[Attempt], target: float, work: float) -> Solution | None:
+    """Solve attempts until one has converged within the target, or the next would pass the budget of work.
+
+    The first is made whatever it costs. Returns the last one's solution, or None if there was no attempt.
+    """
+    solution = None
+    for attempt in attempts:
+        work -= attempt.work
+        if solution is not None and work < 0:
+            break
+        solution = attempt.solve()
+        if solution.converged and worst_error(solution) <= target:
+            break
+    return solution
