@@ -11,6 +11,7 @@ import pytest
 
 import cavity
 from cavity import epidemic
+from tests.formats.test_networks import BIF, XMLBIF
 
 NUMBERS = "0 1 -1 2 7 0.5 1e400 -1e308 1e-320 nan inf 4294967296 99999999999999999999 1e15 1,5 1.234 2024-02-30"
 INTRUDERS = [*NUMBERS.split(), *'#%>-.:=",;[\t\n\r \0é٣²\u2028', "", "//", "{}", "true", "'x'"]
@@ -58,6 +59,10 @@ READERS = {
     "m.uai": ("MARKOV\n3\n2 3 2\n2\n2 0 1\n2 2 0\n6\n1 2 3 4 0 6\n4\n1 2 3 4\n", marginals),
     "m.fg": ("2\n\n2\n5 9\n2 3\n3\n0 1\n3 2\n5 0.5\n\n1\n9\n3\n2\n0 1\n2 4\n", marginals),
     "m.cnf": ("c note\np cnf 3 2\n1 -2 0\n2 3 0\n", marginals),
+    "w.cnf": ("c weights 1 2 0.5 0.5\np cnf 2 1\nc p weight 1 1 0\nw -1 2\n1 -2 0\n", marginals),
+    "b.uai": ("BAYES\n2\n2 2\n2\n1 0 # a\n2 0 1 # b\n2\n0.5 0.5\n4\n1 0 0.25 0.75\n", marginals),
+    "m.bif": (BIF, marginals),
+    "m.xmlbif": (XMLBIF, marginals),
     "m.csv": ("title\ni,j,value\n1,2,0.5\n2,3,-1\n3,3,0.25\n", marginals),
     "named.csv": ("a;b;0,5\nb;c;-1\nc;c;0,25\n", marginals),
     "m.evid": ("2 0 1 1 2\n", lambda path: cavity.FactorGraph([2, 3]).given(cavity.read_evidence(path)) and 0),

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cavity
+from cavity.formats.uai_answers import read_evidence_rows
 from tests.models import TREES, random_model
 from tests.oracle import Enumeration
 
@@ -67,7 +68,18 @@ def test_every_truncation_is_refused(read, name, text):
         ("m.fg", FG.replace("4 4", "3 4"), "twice"),
         ("m.fg", FG.replace("4 4", "6 4"), "from 0 to 5"),
         ("m.cnf", "p cnf 2 1\n1 3 0\n", "Line 2"),
-        ("m.cnf", "p cnf 1 1\nc p weight 1 0.3 0\n1 0\n", "weighted"),
+        ("m.cnf", "p cnf 2 1\nc p show 1 0\n1 0\n", "projected"),
+        ("m.cnf", "p cnf 2 1\n1 0\n%\n2 0\n", "Line 3: There is more"),
+        ("m.cnf", "c MUST MULTIPLY BY 2**3\np cnf 1 0\n", "scales"),
+        ("m.cnf", "c weights 0.5 0.5\np cnf 2 0\n", "Line 1: There must be 4 weights"),
+        ("m.cnf", "p cnf 1 0\nc p weight 1 3 0\n", "Line 2: Give the weights of both"),
+        ("m.cnf", "p cnf 1 0\nc p weight 1 -0.3 0\n", "not negative"),
+        ("m.cnf", "p cnf 1 0\nc p weight 1 half 0\n", "only numbers"),
+        ("m.cnf", "p cnf 1 0\nw 1 0.3\nw 1 0.4\n", "Line 3: .* another weight"),
+        ("m.cnf", "p cnf 1 0\nw 2 0.3\n", "from -1 to 1"),
+        ("m.wcnf", "p wcnf 2 1\n2 1 0\n", "MaxSAT"),
+        ("m.uai", UAI.replace(" 4 ", " -1e-400 "), "not negative"),
+        ("m.uai", "BAYES 2 2 2 2 1 0 2 0 1 2 0.5 0.5 4 0.9 0.2 0.1 0.8", "other order"),
         ("m.xyz", UAI, r"\.uai, \.fg"),
     ],
 )
@@ -86,6 +98,51 @@ def test_cnf_counts_solutions(read):
     result = cavity.infer(model)
     assert np.exp(result.log_z) == pytest.approx(8)
     np.testing.assert_allclose(result.marginals[1], [0.25, 0.75])
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("c weights 0.9 0.1 0.25 0.75\np cnf 2 1\n", 0.925),
+        ("c t wmc\np cnf 2 1\nc p show 2 1 0\nc p weight 1 9/10 0\nc p weight -2 0.75 0\n", 0.925),
+        ("p cnf 2 1\nc p weight 1 3 0\nc p weight -1 1e0 0\n", 7),
+        ("p wcnf 2 1\nw 1 3 0\nw -1 1 0\n", 7),
+        ("p cnf 2 1\nw\t1\t0.9\nw 2 -1\n", 1.9),
+        ("p cnf 2 1\nw 1 0.9\n", 0.95),
+        ("c weights of 2 kinds were dropped\np cnf 2 1\n", 3),
+    ],
+)
+def test_weighted_counting(read, text, count):
+    assert np.exp(cavity.infer(read("m.cnf", text + "1 2 0\n")).log_z) == pytest.approx(count)
+
+
+@pytest.mark.parametrize(
+    ("word", "exponent"), [("1e-400", -400), ("1E+0999", 999), ("1e-322", -322), (f"0.{'0' * 399}1", -400)]
+)
+def test_weights_past_the_range_of_floats(read, word, exponent):
+    for name, text in (("m.uai", f"MARKOV 1 2 1 1 0 2 {word} 0"), ("m.fg", f"1 1 0 2 1 0 {word}")):
+        assert cavity.infer(read(name, text)).log_z == pytest.approx(exponent * np.log(10), rel=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("2\n1 1 2\n2 0 1 1 0\n", [{1: 2}, {0: 1, 1: 0}]),
+        ("2\n1 0 1\n0\n", [{0: 1}, {}]),
+        ("1 0 1\n1 1 0\n", [{0: 1}, {1: 0}]),
+        ("2\n1 0\n0 1\n", [{1: 0, 0: 1}]),
+        ("0", [{}]),
+    ],
+)
+def test_samples_of_evidence(read, tmp_path, text, rows):
+    (path := tmp_path / "e.evid").write_text(text)
+    assert read_evidence_rows(path, read("m.uai", UAI)) == rows
+    named = cavity.FactorGraph({"a": ["1", "0"], "b": ["x", "y", "z"]})
+    spelled = [{"ab"[v]: ["10", "xyz"][v][state] for v, state in row.items()} for row in rows]
+    assert read_evidence_rows(path, named) == spelled
+    if len(rows) > 1:
+        with pytest.raises(cavity.InputError, match=r"2 samples.*infer_many"):
+            read("m.uai", UAI, evidence=path)
 
 
 @pytest.mark.parametrize("text", ["1 1 2", "1\n1 1 2\n", "2 1 2 1 2"])

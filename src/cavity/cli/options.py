@@ -8,7 +8,11 @@ from typer import Argument, Option
 from cavity.errors import InputError
 
 Model = Annotated[
-    Path, Argument(metavar="MODEL", help="A .uai, .fg or .cnf file, or an Ising edge list (.csv). It may be gzipped.")
+    Path,
+    Argument(
+        metavar="MODEL",
+        help=".uai, .fg, .cnf, .bif, .xmlbif or an Ising edge list (.csv), gzipped or not.",
+    ),
 ]
 Evidence = Annotated[Path | None, Option(metavar="FILE", help="A UAI evidence file.")]
 Observe = Annotated[

@@ -3,16 +3,19 @@
 import os
 
 from cavity.errors import InputError
+from cavity.formats.bif import parse_bif
 from cavity.formats.dimacs import parse_cnf
 from cavity.formats.files import PathLike, about, for_extension, read_text, write_files
 from cavity.formats.headings import Renames
 from cavity.formats.libdai import format_fg, parse_fg
 from cavity.formats.uai import format_uai, parse_uai
-from cavity.formats.uai_answers import read_evidence
+from cavity.formats.uai_answers import in_labels, read_evidence
+from cavity.formats.xmlbif import parse_xmlbif
 from cavity.model.factor_graph import Evidence, FactorGraph
 from cavity.numerics.progress import report
 
-_PARSERS = {".uai": parse_uai, ".fg": parse_fg, ".cnf": parse_cnf}
+_PARSERS = {".uai": parse_uai, ".fg": parse_fg, ".cnf": parse_cnf, ".wcnf": parse_cnf, ".bif": parse_bif}
+_PARSERS |= dict.fromkeys((".xmlbif", ".bifxml", ".xml"), parse_xmlbif)
 _EDGE_LISTS = (".csv", ".tsv", ".txt")
 _FORMATTERS = {".uai": format_uai, ".fg": format_fg}
 
@@ -20,7 +23,7 @@ _FORMATTERS = {".uai": format_uai, ".fg": format_fg}
 def read(
     path: PathLike, evidence: PathLike | Evidence | None = None, *, beta: float = 1.0, columns: Renames | None = None
 ) -> FactorGraph:
-    """Read a .uai, .fg or .cnf model, or an Ising edge list (.csv, .tsv, .txt). Each may be gzipped.
+    """Read a .uai, .fg or .cnf model, a Bayesian network (.bif, .xmlbif) or an Ising edge list (.csv), gzipped or not.
 
     Args:
         evidence: A UAI evidence file, or a mapping as for `infer`.
@@ -44,7 +47,7 @@ def read(
         return model.given(evidence)
     observed = read_evidence(evidence)
     with about(evidence):
-        return model.given(observed)
+        return model.given(*in_labels([observed], model))
 
 
 def write(model: FactorGraph, path: PathLike) -> None:

@@ -1,6 +1,9 @@
 """Formats that are a stream of numbers, where lines matter only for pointing at a fault."""
 
+import math
 import re
+from decimal import Decimal
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -12,6 +15,22 @@ from cavity.numerics.jit import kernel
 _NUMBER = r"[-+]?+(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+|(?i:nan|inf(?:inity)?+))"
 _NUMBERS = re.compile(rf"\s*+(?:{_NUMBER}(?:\s++|\Z))*+", re.ASCII)
 _TOKEN = re.compile(r"\S+")
+_WEIGHT = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([-+]?[0-9]+))?")
+_LONG_EXPONENT = re.compile(r"-0*(?:[2-9]|1[0-9])[0-9]{2}")
+_LEAST_NORMAL = np.finfo(np.float64).smallest_normal
+
+
+def exact_log(word: str) -> float:
+    """Of a number however far past the range of floats, or NaN if it is negative or no number.
+
+    >>> round(exact_log("1e-400") / math.log(10))
+    -400
+    """
+    if not (parts := _WEIGHT.fullmatch(word)) or (digits := Decimal(parts[1])) < 0:
+        return math.nan
+    if _LEAST_NORMAL <= (number := float(word)) < math.inf:
+        return math.log(number)
+    return float(digits.ln()) + float(parts[2] or 0) * math.log(10) if digits else -math.inf
 
 
 def without_comments(text: str, marker: str = "#") -> str:
@@ -86,19 +105,27 @@ class Tokens:
     def weights_at(self, positions: Ragged) -> Floats:
         """The logs of the weights there, where each row is a factor."""
         weights = self.numbers[positions.values]
-        valid = (weights >= 0) & (weights < np.inf)
-        if not valid.all():
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.log(weights)
+        rounded = np.flatnonzero((abs(weights) < _LEAST_NORMAL) | (weights == np.inf))
+        if len(rounded) and (weights[rounded].any() or _LONG_EXPONENT.search(self._text) or "0" * 100 in self._text):
+            words, log_of = self._text[self._start :].split(), cache(exact_log)
+            logs[rounded] = [log_of(words[position]) for position in positions.values[rounded]]
+        if not (valid := logs < np.inf).all():
             k = int(valid.argmin())
             raise self.fault(
                 positions.values[k],
                 f"Factor {positions.owner(k)} has the weight {weights[k]:g}. Weights must be finite and not negative.",
             )
-        with np.errstate(divide="ignore"):
-            return np.log(weights)
+        return logs
 
     def require_end(self, after: str) -> None:
         if self.remaining:
-            raise self.fault(self.cursor, f"There are {self.remaining:,} more numbers after {after}. Check the counts.")
+            raise self.fault(
+                self.cursor,
+                f"There are {self.remaining:,} more numbers after {after}. Check the counts. To ignore them, remove "
+                "them; evidence goes in a file of its own.",
+            )
 
 
 @kernel

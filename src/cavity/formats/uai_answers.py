@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
+from itertools import starmap
 
 import numpy as np
 
@@ -10,32 +12,89 @@ from cavity.errors import Infeasible, InputError
 from cavity.formats.files import PathLike, about, read_text, write_files
 from cavity.formats.tokens import Tokens, without_comments
 from cavity.model.checks import require_count
+from cavity.model.factor_graph import FactorGraph
 from cavity.model.result import Result
 from cavity.numerics.arrays import Floats
 
 
 def read_evidence(path: PathLike) -> dict[int, int]:
-    """Variable numbers and state indices from `n v x ...`, which may follow a sample count of 1."""
+    """Variable numbers and state indices from `n v x ...`, which may follow a sample count of 1.
+
+    Raises:
+        InputError: The file is damaged, or holds several samples.
+    """
     with about(path):
-        tokens = Tokens(without_comments(read_text(path)))
-        if not tokens.remaining:
-            raise InputError("The file is empty. For no evidence, write 0.")
-        numbers = tokens.integers(tokens.remaining, "each number of the evidence").tolist()
-        if len(numbers) % 2 == 0 and numbers[0] == 1 and len(numbers) == 2 + 2 * numbers[1]:
-            numbers = numbers[1:]
-        if len(numbers) != 1 + 2 * numbers[0]:
+        samples = _samples(read_text(path))
+        if len(samples) > 1:
             raise InputError(
-                f"The count {numbers[0]} calls for {2 * numbers[0]} numbers, a variable and its state each time, but "
-                f"{len(numbers) - 1} follow. The file may be truncated, or hold several samples; keep one."
+                f"The file holds {len(samples):,} samples. Keep one, or answer them all with "
+                "compile(model).infer_many(read_evidence_rows(path, model))."
             )
-        evidence: dict[int, int] = {}
-        for variable, state in zip(numbers[1::2], numbers[2::2], strict=True):
-            if evidence.setdefault(variable, state) != state:
-                raise Infeasible(
-                    f"The evidence contradicts itself: variable {variable} is in both state {evidence[variable]} "
-                    f"and state {state}. Keep one."
-                )
-        return evidence
+        return _observed(samples[0])
+
+
+def read_evidence_rows(path: PathLike, model: FactorGraph) -> list[dict[Hashable, Hashable]]:
+    """Each sample of a UAI evidence file, as a mapping from the model's labels to its states' names.
+
+    A variable's number is its label or, where no label is a number, its place from 0.
+
+    Raises:
+        InputError: The file is damaged, or names a variable or a state that the model lacks.
+    """
+    with about(path):
+        return in_labels([_observed(sample) for sample in _samples(read_text(path))], model)
+
+
+def in_labels(samples: Iterable[Mapping[int, int]], model: FactorGraph) -> list[dict[Hashable, Hashable]]:
+    variables = model.variables
+    is_by_place = all(isinstance(label, str) and not label.isdigit() for label in variables)
+
+    @cache
+    def named(number: int, state: int) -> tuple[Hashable, Hashable]:
+        index = number if is_by_place and number < len(variables) else variables.index(number)
+        if state >= len(states := variables.states(index)):
+            raise InputError(f"Variable {variables[index]!r} has the states 0 to {len(states) - 1}, not {state}.")
+        return variables[index], states[state]
+
+    return [dict(starmap(named, sample.items())) for sample in samples]
+
+
+def _samples(text: str) -> list[list[int]]:
+    """Each as `n v x ...`. The same numbers can be one sample or several, and then the lines tell which."""
+    tokens = Tokens(text := without_comments(text))
+    if not tokens.remaining:
+        raise InputError("The file is empty. For no evidence, write 0.")
+    numbers = tokens.integers(tokens.remaining, "each number of the evidence").tolist()
+    widths = [width for line in text.split("\n") if (width := len(line.split()))]
+    count, counted = numbers[0], _split(numbers[1:])
+    is_counted = len(counted) == count > 0 and (count == 1 or widths[0] == 1)
+    if is_counted and (list(map(len, counted)) == widths[1:] or len(numbers) != 1 + 2 * count):
+        return counted
+    if len(bare := _split(numbers)) == 1 or (widths[0] > 1 and list(map(len, bare)) == widths):
+        return bare
+    raise InputError(
+        f"The count {count} calls for {2 * count} numbers, a variable and its state each time, or for {count} whole "
+        f"samples, but {len(numbers) - 1} numbers follow. The file may be truncated."
+    )
+
+
+def _split(numbers: list[int]) -> list[list[int]]:
+    """Into whole samples, or else into none."""
+    samples, start = [], 0
+    while start < len(numbers):
+        samples.append(numbers[start : (start := start + 1 + 2 * numbers[start])])
+    return samples if start == len(numbers) else []
+
+
+def _observed(sample: list[int]) -> dict[int, int]:
+    evidence: dict[int, int] = {}
+    for variable, state in zip(sample[1::2], sample[2::2], strict=True):
+        if evidence.setdefault(variable, state) != state:
+            raise Infeasible(
+                f"The evidence contradicts itself: variable {variable} is in both state {evidence[variable]} "
+                f"and state {state}. Keep one."
+            )
+    return evidence
 
 
 def write_evidence(evidence: Mapping[int, int], path: PathLike) -> None:
