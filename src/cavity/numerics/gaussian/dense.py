@@ -25,7 +25,7 @@ SINGULAR = 1e-10
 """A pivot at or below this counts as zero. Our matrices have diagonals near 1."""
 
 
-def _fortran(library: str, name: str) -> Any:
+def fortran(library: str, name: str) -> Any:
     """A kernel-side caller of a routine: takes a tuple of arguments and returns the last, LAPACK's `info`."""
     symbol = f"cavity_{name}"
     binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
@@ -46,9 +46,9 @@ def _fortran(library: str, name: str) -> Any:
     return intrinsic(lambda _, arguments: (types.intc(arguments), generate))
 
 
-_dgemm = _fortran("blas", "dgemm")
-_dpotrf = _fortran("lapack", "dpotrf")
-_dpotri = _fortran("lapack", "dpotri")
+_dgemm = fortran("blas", "dgemm")
+_dpotrf = fortran("lapack", "dpotrf")
+_dpotri = fortran("lapack", "dpotri")
 
 
 @inlined

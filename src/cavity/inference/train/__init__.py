@@ -1,0 +1,1 @@
+"""Tensor-train elimination, for graphs that can be drawn nearly flat."""

@@ -1,0 +1,173 @@
+"""The method `train`."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+
+import numpy as np
+
+from cavity.errors import TooLarge
+from cavity.inference.attempts import Attempt, Refinable, refine, worst_error
+from cavity.inference.problem import Problem, Run, Solution
+from cavity.inference.train import sweeps
+from cavity.inference.train.draws import draw
+from cavity.inference.train.gauge import balanced
+from cavity.inference.train.layers import Layers
+from cavity.inference.train.schedule import may_be_flat, schedule
+from cavity.model.checks import require_count, require_number
+from cavity.numerics.arrays import Floats, Ragged
+from cavity.numerics.memory import require_memory
+
+_BONDS = (8, 16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+# A cut disturbs the marginals in several layers, and log Z by its effect on a whole frontier. These multiples of what
+# one layer shows were fitted on glasses and ferromagnets, critical ones among them.
+_PER_SPREAD, _PER_LOSS = 8.0, 4.0
+_ROUNDING = 1e-15
+# Beyond this the two sweeps contradict each other, and the estimates mean nothing.
+_MOST_ERROR = 0.02
+# With no target of its own, a run that has spent its work is still accepted within so many times `tol`.
+_LENIENCE = 100
+# Beyond so many variables, drawing the graph is part of the first attempt, at so much work for each.
+_QUICK_TO_PLAN, _PLANNING_WORK = 20_000, 20_000
+_NOT_FLAT = "This model's graph is far from flat, so train cannot sweep it. Try annealing, or auto."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train(Refinable):
+    """Elimination across a nearly flat graph, with the function of the frontier kept as a tensor train.
+
+    >>> import cavity
+    >>> ferromagnet = cavity.ising(cavity.generators.lattice((30, 30)), beta=0.8)
+    >>> round(cavity.infer(ferromagnet, Train(bond=16)).log_z, 6)
+    1395.574919
+    """
+
+    name = "train"
+
+    bond: int | None = None
+    """The largest rank that a cut of the frontier keeps. None raises it from 8 until the target is met."""
+    target: float | None = None
+    """For the mean error of the marginals; log Z may err by 100 times as much. Missing it is not converging.
+
+    None aims at `tol` and accepts 100 times that. With a bond, None accepts any error that can be estimated.
+    """
+    work: float = 6e10
+    """The most to spend on raising the bond, in counted units of about a nanosecond."""
+
+    def __post_init__(self) -> None:
+        require_count(1 if self.bond is None else self.bond, "bond", 1, 4096)
+        require_number(self.target or 0, "target", 0, 1)
+        require_number(self.work, "work", 0)
+
+    def attempts(self, problem: Problem, run: Run) -> Iterator[Attempt]:
+        with suppress(TooLarge):
+            yield from self._attempts(problem)
+
+    def _attempts(self, problem: Problem) -> Iterator[Attempt]:
+        if not may_be_flat(problem):
+            raise TooLarge(_NOT_FLAT)
+        series = _Series(problem)
+        for asked in _BONDS if self.bond is None else [self.bond]:
+            if series.last is None and problem.size > _QUICK_TO_PLAN:
+                work = sweeps.typical_work(problem, asked) + _PLANNING_WORK * problem.size
+            else:
+                work = sweeps.work(series.layers, asked)
+                try:
+                    series.require_room(asked)
+                except TooLarge:
+                    if series.last is None:
+                        raise
+                    return
+            yield Attempt(f"train, bond {asked}", work, partial(series.solve, asked))
+            if series.last is None or not series.last.was_cut:
+                return
+
+    def solve(self, problem: Problem, run: Run) -> Solution:
+        aim = run.tol if self.target is None else self.target
+        solution = refine(islice(self._attempts(problem), run.max_iterations), aim, self.work)
+        assert solution is not None
+        accepted = self.target if self.target is not None else math.inf if self.bond else _LENIENCE * aim
+        if solution.converged and worst_error(solution) > accepted:
+            trouble = f"its error at {solution.details} was about {worst_error(solution):.0e}, above {accepted:.0e}"
+            return replace(solution, converged=False, trouble=trouble)
+        return solution
+
+
+class _Series:
+    """Contractions at growing bonds, each of which checks the estimates of the next."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._count = problem, 0
+        self.last: sweeps.Contraction | None = None
+
+    @cached_property
+    def layers(self) -> Layers:
+        if (dealt := schedule(self._problem)) is None:
+            raise TooLarge(_NOT_FLAT)
+        return Layers(self._problem, dealt)
+
+    def require_room(self, bond: int) -> None:
+        size = sweeps.memory(self.layers, sweeps.useful_bond(self.layers, bond))
+        require_memory(size, f"A train of bond {bond}", "Use a smaller bond, or the method auto.")
+
+    def solve(self, bond: int) -> Solution:
+        self.require_room(bond)
+        problem, before, bond = balanced(self._problem), self.last, sweeps.useful_bond(self.layers, bond)
+        found = self.last = sweeps.sweep_both_ways(problem, self.layers, bond)
+        self._count += 1
+        error = factor_error = _own_error(found, problem.size)
+        is_sound = error <= _MOST_ERROR
+        log_z_error = float(np.abs(found.losses).sum()) / 2 + _ROUNDING * (problem.size + abs(found.log_z))
+        if is_sound and before is not None and (earlier := _own_error(before, problem.size)) <= _MOST_ERROR:
+            # The change is the last bond's error, and this one's is less in proportion.
+            gain = min(1.0, error / earlier)
+            error = max(error, gain * _distance(found.marginals, before.marginals))
+            factor_error = max(factor_error, gain * _distance(found.factor_marginals, before.factor_marginals))
+            log_z_error = max(log_z_error, gain * abs(found.log_z - before.log_z))
+        cause = f"bond {bond} is too small" if found.was_cut else "the weights span more than 16 digits"
+        return Solution(
+            method=Train.name,
+            details=f"bond {bond}",
+            marginals=_as_probabilities(problem.fields.holding(found.marginals)),
+            factor_marginals=_as_probabilities(problem.factors.log_tables.holding(found.factor_marginals)),
+            log_z=float(found.log_z) if is_sound else None,
+            covariances=partial(_covariances, problem, self.layers, bond, found.marginals),
+            converged=is_sound,
+            iterations=self._count,
+            trouble="" if is_sound else f"its two sweeps disagreed: {cause}",
+            error_estimate=min(error, 0.5),
+            factor_error_estimate=min(factor_error, 0.5),
+            log_z_error=log_z_error if is_sound else None,
+            draw=partial(draw, problem, self.layers, bond),
+        )
+
+
+def _own_error(found: sweeps.Contraction, size: int) -> float:
+    if not math.isfinite(found.log_z):
+        return math.inf
+    return float(max(_PER_SPREAD * found.spread, _PER_LOSS * np.abs(found.losses).sum() / max(size, 1), _ROUNDING))
+
+
+def _distance(ours: Floats, theirs: Floats) -> float:
+    return float(np.abs(ours - theirs).sum() / max(len(ours), 1))
+
+
+def _as_probabilities(tables: Ragged) -> Floats:
+    """A cut train can dip below zero."""
+    clipped = tables.holding(tables.values.clip(0))
+    clipped.values[tables.spread(clipped.reduce(np.add) == 0)] = 1.0
+    return clipped.values / tables.spread(clipped.reduce(np.add))
+
+
+def _covariances(problem: Problem, layers: Layers, bond: int, marginals: Floats, variable: int) -> Floats:
+    """Doubling the weight of x_i = s moves p(x_j) by exactly their covariance over 1 + p(x_i = s)."""
+    fields, rows = problem.fields, []
+    for state in range(fields.starts[variable] + 1, fields.starts[variable + 1]):
+        tilted = fields.holding(fields.values.copy())
+        tilted.values[state] += math.log(2)
+        moved = sweeps.sweep_both_ways(Problem(tilted, problem.factors), layers, bond).marginals
+        rows.append((moved - marginals) * (1 + marginals[state]))
+    return np.array([-sum(rows), *rows])
