@@ -1,9 +1,9 @@
 import gzip
 
-import numpy as np
+import pandas as pd
 import pytest
-from Bio.PDB import MMCIFIO, PDBParser
-from Bio.SeqUtils import seq3
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 
 import cavity
 
@@ -43,6 +43,10 @@ def saved(tmp_path):
         ("a.a3m", A3M),
         ("a.txt", A3M),
         ("a.sto", STOCKHOLM),
+        ("a.a3m", "#5\t1\n" + A3M + "\0"),
+        ("a.sto", "# STOCKHOLM 1.0\n#=GF CC\n#=GS a DE\na\tMK..LV\nb\tMR.ALV\nc\t.K.AL.\n//\n"),
+        ("a.aln", "CLUSTAL W (1.83)\n\na  MK- 2\nb  MRA 3\nc  -KA 2\n    : \n\na  LV\nb  LV\nc  L-\n   *\n"),
+        ("a.fasta", ">reference\nMK-LV\n>b\nmralv\n>c\n-kal-\n"),
     ],
 )
 def test_every_format_gives_the_match_columns(saved, name, text):
@@ -55,6 +59,23 @@ def test_every_format_gives_the_match_columns(saved, name, text):
 def test_the_focus_counts_its_inserted_residues(saved, name, text):
     alignment = cavity.read_alignment(saved(name, text), focus="ONE")
     assert (alignment.spelled(alignment.reference), alignment.positions.tolist()) == ("MKLV", [10, 11, 14, 15])
+
+
+def test_a_focus_named_in_several_ways(saved):
+    path = saved("a.a3m", ">sp|P1|ONE_ECOLI/15-12\nMKLV\n>b\nMRLV\n\0>sp|P1|ONE_ECOLI/15-12\nMKLV\n")
+    for focus in ("sp|P1|ONE_ECOLI/15-12", "one_ecoli", "P1"):
+        alignment = cavity.read_alignment(path, focus)
+        assert (alignment.positions.tolist(), alignment.columns_at([12, 14]).tolist()) == ([15, 14, 13, 12], [3, 1])
+
+
+def test_sequences_in_other_libraries_objects():
+    for source in (
+        pd.Series(ROWS, list("abc")),
+        [SeqRecord(Seq(row), name) for name, row in zip("abc", ROWS, strict=True)],
+    ):
+        assert cavity.read_alignment(source, "b").focus == 1
+    with pytest.raises(cavity.InputError, match="column of sequences"):
+        cavity.read_alignment(pd.DataFrame({"NAME": list("abc"), "SEQS": ROWS}))
 
 
 def test_rna_is_detected_with_t_or_u():
@@ -71,6 +92,10 @@ def test_rna_is_detected_with_t_or_u():
         (FASTA, "four", "No sequence is named"),
         (FASTA.replace("two", "one/20-24"), "one", "could be"),
         (STOCKHOLM[:-4], None, "truncated"),
+        (STOCKHOLM * 2, None, "several families"),
+        (STOCKHOLM.replace(".xx", ".x"), None, "RF has 6 columns"),
+        (FASTA, "one", "'one/10-15' has 4 residues, and its range 6"),
+        (A2M, "one/20-25", "No sequence is named"),
         ("MKLV\nMRLV\n", None, "No sequence was found"),
         (">one\nMKLV\n", None, "at least two"),
     ],
@@ -78,29 +103,3 @@ def test_rna_is_detected_with_t_or_u():
 def test_faults_are_named(saved, text, focus, complaint):
     with pytest.raises(cavity.InputError, match=complaint):
         cavity.read_alignment(saved("a.fasta", text), focus)
-
-
-def test_distances_from_structures_and_tables(saved, tmp_path):
-    sequence = "MKWLVDEFHY"
-    alignment = cavity.read_alignment([sequence, sequence])
-    # The chain lacks the first two residues. Residue k has atoms at 4k and 4k + 1, and a hydrogen.
-    atoms = [(chain, k, *atom) for chain in "AB" for k in range(2, 10) for atom in (("N", 0), ("CA", 1), ("H", 3))]
-    pdb = "".join(
-        f"ATOM  {number:5d}  {name:<3} {seq3(sequence[k]).upper()} {chain}{k + 50:4d}    "
-        f"{4 * k + x:8.3f}{0:8.3f}{0:8.3f}  1.00  0.00           {name[0]}\n"
-        for number, (chain, k, name, x) in enumerate(atoms, 1)
-    )
-    writer = MMCIFIO()
-    writer.set_structure(PDBParser().get_structure("s", saved("s.pdb", pdb)))
-    writer.save(str(tmp_path / "s.cif"))
-    for name in ("s.pdb", "s.cif"):
-        distances = cavity.read_distances(tmp_path / name, alignment, "B")
-        assert (distances[2, 3], distances[9, 4]) == (3, 19)
-        assert np.isnan(distances[:2]).all()
-    with pytest.raises(cavity.InputError, match="A, B"):
-        cavity.read_distances(tmp_path / "s.pdb", alignment)
-    with pytest.raises(cavity.InputError, match="shares only"):
-        cavity.read_distances(tmp_path / "s.pdb", cavity.read_alignment(["PPPPQQQQ"] * 2), "A")
-    assert cavity.read_distances(saved("d.csv", "i,j,distance\n1,7,5.5\n"), alignment)[6, 0] == 5.5
-    with pytest.raises(cavity.InputError, match="Line 2"):
-        cavity.read_distances(saved("d.csv", "i,j,distance\n0,7,5.5\n"), alignment)

@@ -48,7 +48,7 @@ def output(formats: str) -> Any:
     return Option("--output", "-o", metavar="FILE", help=f"Write {formats}. May be repeated.")
 
 
-Alignment = Annotated[Path, Argument(metavar="ALIGNMENT", help="FASTA, A2M, A3M or Stockholm. It may be gzipped.")]
+Alignment = Annotated[Path, Argument(metavar="ALIGNMENT", help="FASTA, A2M, A3M, Stockholm or Clustal; also .gz.")]
 PottsMethod = Annotated[str, Option(help="auto, mf, loop-corrected or pseudolikelihood.")]
 Focus = Annotated[str | None, Option(metavar="NAME", help="Keep this sequence's columns, and use its residue numbers.")]
 Alphabet = Annotated[str, Option(help="auto, protein or rna.")]

@@ -1,6 +1,5 @@
-"""Alignments in FASTA, A2M, A3M and Stockholm."""
+"""Alignments: which columns match, and how the focus numbers them."""
 
-import io
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,24 +9,24 @@ import numpy as np
 
 from cavity.errors import InputError
 from cavity.formats.files import PathLike, about, extension, read_text
+from cavity.formats.sequences import parse_sequences
 from cavity.model.alignment import PROTEIN, RNA, Alignment, Codes, encode
 from cavity.model.checks import one_of
 from cavity.numerics.arrays import Flags, Ints
 from cavity.numerics.progress import report
 
 _INSERTS = str.maketrans("", "", ".abcdefghijklmnopqrstuvwxyz")
-_FOREIGN = re.compile(r"[^A-Za-z.~?-]")
-_RANGE = re.compile(r"/(\d{1,9})-\d+$")
-# HH-suite stores these beside the sequences.
-_ANNOTATIONS = ("ss_pred", "ss_conf", "ss_dssp", "sa_dssp")
+_FOREIGN = re.compile(r"[^A-Za-z.~_?-]")
+_RANGE = re.compile(r"/([0-9]{1,9})-([0-9]{1,9})$")
 _NUCLEOTIDE_SHARE = 0.95
 
 
 def read_alignment(
     source: PathLike | Iterable[str] | Mapping[str, str] | Alignment, focus: str | None = None, alphabet: str = "auto"
 ) -> Alignment:
-    """From a file, a list of aligned sequences, or a mapping from their names. Insert columns are dropped.
+    """From a file, or from sequences: a list, a mapping or pandas Series by name, or Biopython's records.
 
+    A file is FASTA, A2M, A3M, Stockholm or Clustal. Insert columns are dropped.
     `focus` names a sequence: only the columns where it has a residue are kept, and they take its residue numbers.
     `alphabet` is "protein", "rna" or "auto".
     """
@@ -37,42 +36,28 @@ def read_alignment(
         return source
     kind = one_of(alphabet, ("auto", "protein", "rna"), "alphabet")
     if not isinstance(source, str | os.PathLike):
-        records = list(
-            source.items() if isinstance(source, Mapping) else ((str(k), s) for k, s in enumerate(source, 1))
-        )
-        if not all(isinstance(sequence, str) for _, sequence in records):
-            raise InputError("An alignment is a file's path, a list of strings, or a mapping from names to strings.")
-        return _aligned(records, None, False, focus, kind)
+        return _aligned(_records(source), None, False, focus, kind)
     report("Reading the alignment")
     with about(source):
-        return _aligned(*_records(read_text(source)), extension(source) == ".a3m", focus, kind)
+        return _aligned(*parse_sequences(read_text(source)), extension(source) == ".a3m", focus, kind)
 
 
-def _records(text: str) -> tuple[list[tuple[str, str]], str | None]:
-    """Names and sequences, and Stockholm's line that marks the match columns."""
-    if text.lstrip().startswith("# STOCKHOLM"):
-        from Bio import AlignIO
+def read_sequences(path: PathLike) -> list[tuple[str, str]]:
+    """The names and sequences of a file as they stand, aligned or not."""
+    with about(path):
+        return parse_sequences(read_text(path))[0]
 
-        if not text.rstrip().endswith("//"):
-            raise InputError("A Stockholm file ends with //. This one may be truncated.")
-        try:
-            alignment = AlignIO.read(io.StringIO(text.lstrip()), "stockholm")
-        except (ValueError, AssertionError) as error:
-            raise InputError(f"This is not one whole Stockholm alignment: {error}.") from None
-        return [(record.id, str(record.seq)) for record in alignment], alignment.column_annotations.get(
-            "reference_annotation"
-        )
-    from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-    records = [
-        ((title.split() or [""])[0], sequence.replace("\t", "").removesuffix("*"))
-        for title, sequence in SimpleFastaParser(io.StringIO(text.lstrip()))
-    ]
-    if not records:
-        raise InputError(
-            "No sequence was found. FASTA, A2M and A3M records begin with >, and Stockholm with # STOCKHOLM."
-        )
-    return [record for record in records if record[0] not in _ANNOTATIONS], None
+def _records(source: Any) -> list[tuple[Any, str]]:
+    if np.iterable(source) and not hasattr(source, "columns"):
+        pairs = source.items() if hasattr(source, "items") else enumerate(source, 1)
+        records = [(each.id, str(each.seq)) if hasattr(each, "seq") else (name, each) for name, each in pairs]
+        if all(isinstance(sequence, str) for _, sequence in records):
+            return records
+    raise InputError(
+        "An alignment is a file's path, a list of strings, or a mapping from names to strings. "
+        "Of a data frame, pass the column of sequences."
+    )
 
 
 def _aligned(
@@ -101,7 +86,7 @@ def _aligned(
     row, columns = None, np.arange(letters.shape[1])
     positions = columns + 1
     if focus is not None:
-        own = sequences[row := _find(names, focus)]
+        own = sequences[row := _find(names, sequences, str(focus))]
         matched = np.array([letter.isupper() or letter == "-" for letter in own], np.bool_) if is_a3m else is_match
         columns, positions = _residues(names[row], own, matched)
     if len(columns) < 2:
@@ -129,20 +114,31 @@ def _as_array(names: list[str], sequences: list[str]) -> Codes:
 
 
 def _match_columns(letters: Codes, marks: str | None) -> Flags:
-    """Unless they are marked, insert columns are those with no upper case, in a file that has some."""
-    if marks is not None and len(marks) == letters.shape[1]:
+    """Unless they are marked, insert columns are those with no upper case, in a file where case marks columns."""
+    if marks is not None:
+        if len(marks) != letters.shape[1]:
+            raise InputError(f"The line #=GC RF has {len(marks):,} columns and the sequences {letters.shape[1]:,}.")
         return np.array([mark not in ".-~_" for mark in marks])
-    has_upper = ((letters >= ord("A")) & (letters <= ord("Z"))).any(axis=0)
-    return has_upper | (letters == ord("-")).all(axis=0) | (not has_upper.any())
+    upper, lower = (np.count_nonzero((letters >= a) & (letters <= z), axis=0) for a, z in (b"AZ", b"az"))
+    has_upper = upper > 0
+    # Where the cases share columns, they mark something else, such as a reference or an unsure letter.
+    if not has_upper.any() or lower[has_upper].sum() > min(lower[~has_upper].sum(), upper.sum()):
+        return ~(letters == ord(".")).all(axis=0)
+    return has_upper | (letters == ord("-")).all(axis=0)
 
 
-def _find(names: list[str], focus: str) -> int:
-    """By its whole name, or the name before its range."""
-    for spell in (str, lambda name: _RANGE.sub("", name).casefold()):
-        rows = [row for row, name in enumerate(names) if spell(name) == spell(focus)]
-        if len(rows) > 1:
+def _find(names: list[str], sequences: list[str], focus: str) -> int:
+    """By its whole name, the name before its range, or a part of a name like sp|P62593|BLAT_ECOLX."""
+    bare = [_RANGE.sub("", name).casefold() for name in names]
+    for rows in (
+        [row for row, name in enumerate(names) if name == focus],
+        [row for row, name in enumerate(names) if focus.casefold() in (name.casefold(), bare[row])],
+        [row for row, name in enumerate(bare) if focus.casefold() in name.split("|")],
+    ):
+        # A search of several databases lists its query once for each.
+        for other in (row for row in rows if (names[row], sequences[row]) != (names[rows[0]], sequences[rows[0]])):
             raise InputError(
-                f"The focus {focus!r} could be {names[rows[0]]!r} or {names[rows[1]]!r}. Give one whole, unique name."
+                f"The focus {focus!r} could be {names[rows[0]]!r} or {names[other]!r}. Give one whole, unique name."
             )
         if rows:
             return rows[0]
@@ -150,7 +146,14 @@ def _find(names: list[str], focus: str) -> int:
 
 
 def _residues(name: str, sequence: str, is_match: Flags) -> tuple[Ints, Ints]:
-    """The match columns where a sequence has residues, and their numbers. A name like X/24-180 starts them at 24."""
-    has_residue, start = np.array(list(map(str.isalpha, sequence)), np.bool_), _RANGE.search(name)
-    numbers = np.cumsum(has_residue) + (int(start[1]) - 1 if start else 0)
+    """The match columns where a sequence has residues, and their numbers: from 24 for X/24-180, down for X/180-24."""
+    has_residue = np.array(list(map(str.isalpha, sequence)), np.bool_)
+    count = int(has_residue.sum())
+    first, last = map(int, span.groups()) if (span := _RANGE.search(name)) else (1, max(count, 1))
+    if span and abs(last - first) + 1 != count:
+        raise InputError(
+            f"The focus {name!r} has {count:,} residues, and its range {abs(last - first) + 1:,}, so they cannot be "
+            "numbered. Use the alignment with its inserts, or remove the range from the name to count from 1."
+        )
+    numbers = first + (np.cumsum(has_residue) - 1) * (1 if last >= first else -1)
     return np.flatnonzero(has_residue[is_match]), numbers[has_residue & is_match]

@@ -16,11 +16,11 @@ from cavity.model.pairwise import ising
 from cavity.numerics.arrays import Flags, Floats, Ints, first_occurrences
 
 _COLUMNS = {"i": ("i", "source"), "j": ("j", "target"), "value": ("value", "weight", "coupling")}
-_INTERVAL = ("lower", "upper")
+_UNCERTAINTIES = ("error", "p_value", "lower", "upper")
 
 
 def read_edge_list(path: PathLike, columns: Renames | None = None) -> FactorGraph:
-    table = read_table(path, _COLUMNS, columns=columns, idle=_INTERVAL)
+    table = read_table(path, _COLUMNS, columns=columns, idle=_UNCERTAINTIES)
     values = table.numbers("value")
     if not len(values):
         raise InputError("The table has no rows.")

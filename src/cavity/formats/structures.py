@@ -1,41 +1,57 @@
 """Known distances between an alignment's columns, from a structure or a table."""
 
-import io
-from typing import Any
-
 import numpy as np
 
 from cavity.errors import InputError
-from cavity.formats.files import PathLike, about, extension, for_extension, or_else, read_text
+from cavity.formats.chains import Chain, parse_chains
+from cavity.formats.files import PathLike, about, extension, for_extension, read_text
+from cavity.formats.headings import Renames
+from cavity.formats.profiles import match
 from cavity.model.alignment import RNA, Alignment
-from cavity.model.checks import as_finite
 from cavity.numerics.arrays import Floats
 
 _COLUMNS = {"i": ("i",), "j": ("j",), "distance": ("distance", "dist", "min_heavy")}
-_LEAST_IDENTITY = 0.3
+_OTHER_MEASURES = ("ca", "cb", "wc_pair")
+# Unrelated RNA chains agree in half their letters once aligned, so identity alone serves only for a near copy,
+# which may be too short to stand out from its shuffles.
+_NEAR_COPY, _LEAST_FRAGMENT = 0.75, 0.4
+# Of some 380 wrong pairs of real RNA chains and families, at most one passed these.
+_LEAST_SIGNIFICANCE, _LEAST_WITH_A_FOCUS = 6.0, 9.0
 
 
-def read_distances(path: PathLike, alignment: Alignment, chain: str | None = None) -> Floats:
+def read_distances(
+    path: PathLike, alignment: Alignment, chain: str | None = None, *, columns: Renames | None = None
+) -> Floats:
     """The least heavy-atom distance in angstrom between each two kept columns, and NaN where it is unknown.
 
-    A .pdb or .cif file's chain is aligned to the focus, or else to the consensus. A table has the columns i, j and
-    distance, and numbers the alignment's match columns from 1.
+    Args:
+        path: A .pdb or .cif file, or a table of i, j and distance that numbers the alignment's match columns from 1.
+        chain: Needed if a structure has several chains of the alignment's kind. It is aligned to the family.
+        columns: Maps a table's headings to those three, or to None to ignore them.
+
+    Raises:
+        InputError: The file is damaged, or the chain is not of this family.
     """
     readers = dict.fromkeys((".pdb", ".ent", ".cif", ".mmcif"), True) | dict.fromkeys((".csv", ".tsv", ".txt"), False)
     is_structure = for_extension(path, readers, "a structure")
     with about(path):
-        text = read_text(path)
-        return (
-            _from_residues(_chain(text, "cif" in extension(path), chain), alignment)
-            if is_structure
-            else _from_table(text, alignment)
-        )
+        if columns if is_structure else chain is not None:
+            raise InputError("Only a structure has chains, and only a table has columns to map.")
+        if not is_structure:
+            return _from_table(path, alignment, columns)
+        chains = parse_chains(read_text(path), "cif" in extension(path), alignment.alphabet == RNA)
+        if chain not in chains and (chain is not None or len(chains) != 1):
+            kind = "RNA" if alignment.alphabet == RNA else "protein"
+            raise InputError(
+                f"Choose a chain with chain= (--chain). Of {kind} there is: {', '.join(chains) or 'none'}."
+            )
+        return _from_chain(chains[chain] if chain else next(iter(chains.values())), alignment)
 
 
-def _from_table(text: str, alignment: Alignment) -> Floats:
-    from cavity.formats.tables import parse_table
+def _from_table(path: PathLike, alignment: Alignment, columns: Renames | None) -> Floats:
+    from cavity.formats.tables import read_table
 
-    table, size = parse_table(text, _COLUMNS, idle=("cb", "wc_pair")), alignment.match_columns
+    table, size = read_table(path, _COLUMNS, columns=columns, idle=_OTHER_MEASURES), alignment.match_columns
     ends, values = np.array([table.numbers("i"), table.numbers("j")]), table.numbers("distance")
     if (faulty := ((ends < 1) | (ends > size) | (ends != np.floor(ends))).any(axis=0) | (values < 0)).any():
         raise table.fault(
@@ -48,48 +64,21 @@ def _from_table(text: str, alignment: Alignment) -> Floats:
     return np.fmin(distances, distances.T)[np.ix_(alignment.columns, alignment.columns)]
 
 
-def _chain(text: str, is_cif: bool, wanted: str | None) -> list[Any]:
-    from Bio.PDB import MMCIFParser, PDBParser
-
-    parser = (MMCIFParser if is_cif else PDBParser)(QUIET=True)
-    with or_else("No whole structure was found in this file."), np.errstate(over="ignore"):
-        first_model = parser.get_structure("", io.StringIO(text)).child_list[0]
-    as_finite([atom.coord for atom in first_model.get_atoms()], "The atoms' coordinates")
-    # A residue of a polymer has a backbone, which water and ligands lack.
-    polymers = {
-        chain.id: [
-            each
-            for each in chain
-            if ("CA" in each and "N" in each) or (each.id[0] == " " and {"CA", "C1'"} & each.child_dict.keys())
-        ]
-        for chain in first_model
-    }
-    polymers = {name: residues for name, residues in polymers.items() if residues}
-    if wanted not in polymers and (wanted is not None or len(polymers) != 1):
-        raise InputError(f"Choose a chain with chain= (--chain). This structure has: {', '.join(polymers) or 'none'}.")
-    return polymers[wanted] if wanted else next(iter(polymers.values()))
-
-
-def _from_residues(residues: list[Any], alignment: Alignment) -> Floats:
-    from Bio.Align import PairwiseAligner
-    from Bio.SeqUtils import seq1
+def _from_chain(chain: Chain, alignment: Alignment) -> Floats:
     from scipy.spatial.distance import cdist
 
-    names = (residue.get_resname().strip() for residue in residues)
-    theirs = "".join(
-        name[-1].replace("T", "U") if alignment.alphabet == RNA else seq1(name, {"MSE": "M"})[:1] or "X"
-        for name in names
-    )
-    ours = alignment.spelled(alignment.reference).replace("-", "X")
-    aligner = PairwiseAligner(
-        match_score=2, mismatch_score=-0.5, open_gap_score=-4, extend_gap_score=-0.3, end_gap_score=0
-    )
-    columns, matched = (indices := aligner.align(ours, theirs)[0].indices)[:, (indices >= 0).all(axis=0)]
-    same = sum(ours[column] == theirs[residue] for column, residue in zip(columns, matched, strict=True))
-    if same < max(2, _LEAST_IDENTITY * min(len(ours), len(theirs))):
-        raise InputError(f"The chain shares only {same} residues with the alignment. Check the chain and the focus.")
-
-    atoms = [np.array([atom.coord for atom in residues[k] if atom.element not in ("H", "D")]) for k in matched]
+    columns, residues, significance = match(chain.letters, alignment)
+    ours = alignment.spelled(alignment.reference)
+    same = sum(ours[column] == chain.letters[residue] for column, residue in zip(columns, residues, strict=True))
+    length = len(chain.letters.replace(" ", ""))
+    is_near_copy = same >= _NEAR_COPY * max(len(ours), length) or same == length >= _LEAST_FRAGMENT * len(ours)
+    least = _LEAST_SIGNIFICANCE if alignment.focus is None else _LEAST_WITH_A_FOCUS
+    if len(columns) < 2 or not (is_near_copy or significance >= least):
+        raise InputError(
+            f"The chain shares only {same} residues with the alignment, as an unrelated one might. "
+            "Check the chain and the focus."
+        )
+    atoms = [chain.atoms[residue] for residue in residues]
     every, starts = np.concatenate(atoms), np.cumsum([0, *map(len, atoms[:-1])])
     distances = np.full((len(ours), len(ours)), np.nan)
     distances[np.ix_(columns, columns)] = [np.minimum.reduceat(cdist(own, every).min(axis=0), starts) for own in atoms]

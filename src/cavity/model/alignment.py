@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,9 @@ class Alignment:
     """Which of the file's match columns are kept, from 0: all, or those where the focus has a residue."""
     match_columns: int
     positions: Ints
-    """The number by which each kept column is reported: its match column from 1, or the focus's residue."""
+    """The number by which each kept column is reported: its match column from 1, or the focus's residue.
+
+    They descend if the focus lies on the minus strand."""
     focus: int | None = None
     """The row of the sequence in focus."""
 
@@ -42,6 +45,11 @@ class Alignment:
             return self.codes[self.focus]
         counts = [np.count_nonzero(self.codes == state, axis=0) for state in range(1, len(self.alphabet))]
         return (1 + np.argmax(counts, axis=0)).astype(np.uint8)
+
+    def columns_at(self, positions: Any) -> Ints:
+        """Where these lie among the kept columns."""
+        order = np.argsort(self.positions)
+        return order[np.searchsorted(self.positions, positions, sorter=order)]
 
     def spelled(self, codes: Codes) -> str:
         return "".join(self.alphabet[code] for code in codes)
