@@ -2,11 +2,12 @@
 
 import gzip
 import os
+import re
 import secrets
 import shutil
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,9 @@ PathLike = str | os.PathLike[str]
 
 MAX_TEXT = 2 * 10**9
 """Characters in a file, once unzipped."""
+_DRAFT = re.compile(r"\.(?:([0-9]{1,9})-)?[0-9a-f]+\.part")
+# A process's start is known only to the second.
+_CLOCK_SLACK = 2.0
 
 
 def extension(path: PathLike) -> str:
@@ -78,6 +82,25 @@ def require_writable(path: PathLike) -> None:
         raise InputError(f"{path}: its folder does not exist or cannot be written to.")
     if Path(path).is_dir():
         raise InputError(f"{path}: that is a folder. Give a file's name.")
+    clear_drafts(folder)
+
+
+def clear_drafts(folder: Path) -> None:
+    """Remove what `write_files` left there in a process that was killed."""
+    for path in folder.glob(".*.part"):
+        if name := _DRAFT.fullmatch(path.name):
+            with suppress(OSError):
+                if not (name[1] and _ran_at(int(name[1]), path.stat().st_mtime)):
+                    path.unlink()
+
+
+def _ran_at(process: int, moment: float) -> bool:
+    """Whether it is running, and is not a later process with the same id."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(process).create_time() < moment + _CLOCK_SLACK
+    return False
 
 
 def write_files(contents: Mapping[PathLike, str | bytes | Callable[[BinaryIO], object]]) -> None:
@@ -88,7 +111,7 @@ def write_files(contents: Mapping[PathLike, str | bytes | Callable[[BinaryIO], o
     with ExitStack() as cleanup:
         drafts = {}
         for path, content in contents.items():
-            draft = drafts[path] = Path(path).resolve().with_name(f".{secrets.token_hex(8)}.part")
+            draft = drafts[path] = Path(path).resolve().with_name(f".{os.getpid()}-{secrets.token_hex(8)}.part")
             cleanup.callback(draft.unlink, missing_ok=True)
             with about(path), draft.open("wb") as file:
                 if Path(path).exists():

@@ -48,6 +48,15 @@ class LocalProcesses(ThreadPoolExecutor):
             process.shutdown(kill_workers=True)
 
 
+def as_executor(given: Any) -> Executor | None:
+    """A Dask client has a `submit` too, but its futures are of another kind."""
+    if hasattr(given, "get_executor"):
+        return given.get_executor(pure=False)
+    if given is not None and (isinstance(given, type) or not hasattr(given, "submit")):
+        raise InputError(f"The executor must be a concurrent.futures.Executor or a Dask client, not {given!r:.80}.")
+    return given
+
+
 @contextmanager
 def cluster(address: str | None) -> Iterator[Executor | None]:
     """The workers of a Dask scheduler, or None without an address."""
@@ -63,4 +72,4 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
     except OSError, ValueError:
         raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from None
     with client:
-        yield client.get_executor(pure=False)
+        yield as_executor(client)

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cavity.model.result import Result
+from cavity.plots.pictures import legible
 from cavity.text import printable
 
 _MOST_BARS = 50
@@ -29,7 +30,7 @@ def plot_marginals(result: Result) -> Figure:
         _draw_histogram(edges, result.correlations.array, -1, "edges")
         spins.set_xlabel("magnetisation")
         edges.set_xlabel("connected correlation")
-    return figure
+    return legible(figure)
 
 
 def _draw_histogram(axes: Axes, values: np.ndarray, least: float, counted: str) -> None:
