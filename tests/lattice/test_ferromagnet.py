@@ -101,3 +101,8 @@ def test_an_unstable_state_lies_between_two_stable_ones():
 def test_bad_lattices_are_refused(arguments):
     with pytest.raises(cavity.CavityError):
         Ferromagnet(*arguments)
+
+
+def test_a_branch_cannot_be_changed():
+    cubic = Ferromagnet(3)
+    assert not any(values.flags.writeable for values in (*cubic.magnetised(), *cubic.paramagnetic()))

@@ -108,3 +108,14 @@ def test_a_missed_tolerance_raises_with_the_last_iterate():
 def test_bad_input_is_refused(call):
     with pytest.raises(cavity.InputError):
         call()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_y_changes_only_the_free_energy(unit):
+    F, y = np.array([[1, 2, 4], [0, 1, -1]]), np.array([-1, 2])
+    usual, scaled = (estimate(F * each, y * each, Binary(), 0.5 * each) for each in (1, unit))
+    np.testing.assert_allclose(scaled.means, usual.means)
+    assert scaled.free_energy == pytest.approx(usual.free_energy + 2 * np.log(unit))
+    assert not scaled.means.flags.writeable
+    with pytest.raises(cavity.InputError, match="too far"):
+        estimate(F * 1e-200, y * 1e200, Binary(), 0)

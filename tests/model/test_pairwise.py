@@ -2,6 +2,8 @@ import itertools
 
 import networkx as nx
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -52,3 +54,33 @@ def test_two_state_potts_is_ising():
 def test_bad_couplings(couplings, fields, complaint):
     with pytest.raises(cavity.InputError, match=complaint):
         cavity.ising(couplings, fields)
+
+
+def test_a_frames_rows_are_matched_by_name():
+    J = np.array([[0, 1, 2], [1, 0, 3], [2, 3, 0.0]])
+    named, h = pd.DataFrame(J, list("abc"), list("abc")), pd.Series([0.1, 0.2, 0.3], list("abc"))
+    expected = cavity.ising(J, h.to_numpy()).tables.log_tables.values
+    for frame in (
+        named.iloc[::-1],
+        named.convert_dtypes(),
+        pd.DataFrame(J, list("abc")),
+        pl.DataFrame({"": list("cba")} | dict(zip("abc", J[:, ::-1], strict=True))).lazy(),
+        np.broadcast_to(J, J.shape),
+    ):
+        model = cavity.ising(frame, h)
+        assert (list(model.variables), model.tables.log_tables.values.tolist()) == (list("abc"), expected.tolist())
+    fields = pd.DataFrame([[0, 1], [2, 3], [4, 5]], list("cba"))
+    np.testing.assert_allclose(np.log(cavity.potts(named, fields).factors[0].weights), [4, 5])
+    with pytest.raises(cavity.InputError, match="row 'x'"):
+        cavity.ising(named.rename(index={"b": "x"}))
+
+
+@pytest.mark.parametrize("options", [{"h": np.ma.array([1, 2], mask=[0, 1])}, {"h": 10**400}, {"beta": 10**400}])
+def test_masked_and_enormous_numbers_are_refused(options):
+    with pytest.raises(cavity.InputError, match=next(iter(options))):
+        cavity.ising([[0, 1], [1, 0]], **options)
+
+
+def test_a_graphs_fields_are_used():
+    (graph := nx.path_graph("ab")).nodes["b"]["field"] = 0.5
+    assert np.log([factor.weights[1] for factor in cavity.ising(graph).factors[:2]]).tolist() == pytest.approx([0, 0.5])

@@ -17,9 +17,8 @@ _MOST_DAYS = 20_000
 _SERIAL_EPOCH, _FIRST_SERIAL, _LAST_SERIAL = 25_569, 36_526, 73_051
 _MOST_SECONDS = 1e11
 _NUMBER = r"^[-+]?\d*[.,]?\d+([eE][-+]?\d+)?$"
-_CLOCK = (
-    r"(?i)^(\d\d?):([0-5]\d)(?::([0-6]\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?(?:[-+]\d\d(?::?\d\d)?)?$"
-)
+_ZONE = r"(Z|UTC|GMT)?([-+]\d\d(:?\d\d)?)?$"
+_CLOCKS = ("%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I:%M:%S%.f%p")
 _WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+"
 _ORDERS = ("%Y %m %d", "%d %m %Y", "%d %B %Y", "%B %d %Y", "%d %m %y", "%d %B %y")
 _MONTH_FIRST = ("%m %d %Y", "%m %d %y")
@@ -96,10 +95,9 @@ def _parse_moments(table: Table, cells: pl.Series) -> Floats:
 
 def _parse_clocks(clocks: pl.Series) -> tuple[pl.Series, str]:
     """Seconds from midnight, and why some may be null."""
-    *numbers, half = clocks.str.extract_groups(_CLOCK).struct.unnest()
-    hour, minute, second = (each.cast(pl.Float64, strict=False) for each in numbers)
-    hour = hour.set(hour > 24, None).zip_with(half.is_null(), hour % 12 + 12 * half.is_in(["p", "P"]).cast(pl.Float64))
-    return 3600 * hour + 60 * minute + second.fill_null(0), "has no valid time of day"
+    text = clocks.str.to_uppercase().str.replace_all(r"\s", "").str.replace(r"\.M\.?", "M").str.replace(_ZONE, "")
+    times = pl.select(pl.coalesce(text.str.to_time(each, strict=False) for each in _CLOCKS)).to_series()
+    return (times.cast(pl.Int64) / 1e9).set(text.is_in(["24:00", "24:00:00"]), DAY), "has no valid time of day"
 
 
 def _parse_dates(dates: pl.Series) -> tuple[pl.Series, str]:

@@ -12,7 +12,7 @@ from cavity.errors import InputError, NotConverged, TooLarge
 from cavity.lattice.closures import CLOSURES, Conditions
 from cavity.lattice.greens import BONDS, Green
 from cavity.model.checks import one_of, require_count, require_number
-from cavity.numerics.arrays import Flags, Floats
+from cavity.numerics.arrays import Flags, Floats, read_only
 
 _MOST_DIMENSIONS, _MOST_SIDE, _MOST_SUMMED_SITES = 1000, 10_000, 2_100_000
 # y = atanh m stays above 0, where DC's variance is 0 / 0, and below where exp(2 y) overflows.
@@ -118,7 +118,7 @@ class Ferromagnet:
     def _branch(self, y: Floats, logit: Floats) -> Branch:
         beta, _, pearson = self._at(y, logit)
         magnetization, r = np.tanh(y) * (y > _LEAST_Y), -self._green.at(logit).x
-        return Branch(beta, magnetization, pearson / np.cosh(y) ** 2, self._is_stable(y, logit), r)
+        return Branch(*map(read_only, (beta, magnetization, pearson / np.cosh(y) ** 2, self._is_stable(y, logit), r)))
 
     def paramagnetic(self) -> Branch:
         """m = 0, from beta = 0 for as long as the Gaussian exists (4.57)."""
@@ -134,7 +134,7 @@ class Ferromagnet:
         ys = _YS[(_YS > 2e-3) & (_YS < 6)]
         branch = self._magnetised_at(ys)
         exists = branch.beta > 1e-12
-        return ys[exists], Branch(*(values[exists] for values in branch))
+        return ys[exists], Branch(*(read_only(values[exists]) for values in branch))
 
     def magnetised(self) -> Branch:
         """m > 0, in order of m, with the unstable part."""

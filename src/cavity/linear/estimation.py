@@ -13,13 +13,15 @@ from cavity.linear.measurements import Measurements
 from cavity.linear.priors import Prior
 from cavity.model.checks import as_finite, require_count, require_number
 from cavity.model.tabular import Columns, Tabular
-from cavity.numerics.arrays import Floats
+from cavity.numerics.arrays import Floats, read_only
 from cavity.numerics.fixed_point import FixedPoint, Iteration, try_in_turn
 from cavity.numerics.memory import require_memory
 from cavity.numerics.progress import Listener, reporting_to
 
 # All in units in which the prior has mean 0 and variance 1.
 _LEAST_VARIANCE, _LEAST_PRECISION, _LEAST_NOISE = 1e-10, 1e-2, 1e-5
+_MOST_OFFSET, _MOST_SURPRISE = 1e12, 1e50
+_TOO_FAR = "y is too far from anything that F and the prior allow. Check their units, and the noise."
 _DAMPINGS = (0.3, 0.7, 0.9)
 _PATIENCE = 30
 
@@ -76,9 +78,10 @@ def estimate(
             f"F must be a nonzero matrix with a row for each y, but they are {matrix.shape} and {y.shape}."
         )
 
-    units, size = _Standardised(prior, learn), matrix.shape[1]
-    signal = units.scale * np.linalg.norm(matrix) / math.sqrt(len(y))
-    data = Measurements(matrix * units.scale, y - units.centre * matrix.sum(axis=1), max(noise, _LEAST_NOISE * signal))
+    # Numbers that pass the range of floats are caught in what they lead to.
+    with np.errstate(all="ignore"):
+        units, size = _Standardised(prior, learn), matrix.shape[1]
+        data, log_unit = _measurements(matrix, y, noise, units)
     solver = Expectations(data, units.tilted, _LEAST_PRECISION)
 
     def attempt(damping: float, left: int) -> FixedPoint:
@@ -86,13 +89,15 @@ def estimate(
         plan = Iteration("Expectation propagation", tol, left, round(_PATIENCE / (1 - damping)), damping=damping)
         return solver.solve(np.zeros(size), np.ones(size), plan)
 
-    with reporting_to(progress):
+    with reporting_to(progress), np.errstate(all="ignore"):
         _, converged, iterations, change = try_in_turn(attempt, _DAMPINGS, max_iterations)
     if not hasattr(solver, "last"):
-        raise InputError("y is too far from anything that F and the prior allow. Check their units, and the noise.")
-    last = solver.last
-    means, variances = units.centre + units.scale * last.tilted.means, units.scale**2 * last.tilted.variances
-    outcome = Estimate(means, variances, -float(last.log_z), last.tilted.kept, converged, iterations)
+        raise InputError(_TOO_FAR)
+    tilted, free_energy = solver.last.tilted, len(y) * log_unit - float(solver.last.log_z)
+    means, variances = units.centre + units.scale * tilted.means, units.scale**2 * tilted.variances
+    if not np.isfinite([*means, *variances, free_energy]).all():
+        raise InputError(_TOO_FAR)
+    outcome = Estimate(read_only(means), read_only(variances), free_energy, tilted.kept, converged, iterations)
     if strict and not converged:
         raise NotConverged(
             f"Expectation propagation did not converge: after {iterations:,} steps it still moved by {change:.1e}. "
@@ -100,6 +105,21 @@ def estimate(
             outcome,
         )
     return outcome
+
+
+def _measurements(matrix: Floats, y: Floats, noise: float, units: _Standardised) -> tuple[Measurements, float]:
+    """In the unit of a typical signal, or of the noise if that is larger; and the log of that unit."""
+    if not abs(units.centre) <= _MOST_OFFSET * units.scale:
+        raise InputError(f"The prior's mean is over {_MOST_OFFSET:g} of its standard deviations. Subtract it from x.")
+    largest = abs(matrix).max()
+    unit = max(units.scale * largest * (np.linalg.norm(matrix / largest) / math.sqrt(len(y))), noise)
+    if not 1e-300 < unit < 1e300:
+        raise InputError("F x or the noise is beyond the range of floats. Use other units.")
+    scaled = matrix / largest * (units.scale * largest / unit)
+    surprise = y / unit - units.centre / units.scale * scaled.sum(axis=1)
+    if not (abs(surprise) < _MOST_SURPRISE).all():
+        raise InputError(_TOO_FAR)
+    return Measurements(scaled, surprise, max(noise / unit, _LEAST_NOISE)), math.log(unit)
 
 
 class _Standardised:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -18,10 +19,19 @@ MAX_LOG_WEIGHT = 1e100
 
 
 def as_floats(values: Any, what: str) -> Floats:
+    """Also from a lazy frame, or numbers held as objects. A masked cell becomes NaN."""
     try:
-        return np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
-    except TypeError, ValueError:
+        array = np.asarray(collected(values))
+        if array.dtype.hasobject and all(isinstance(each, Real | Decimal) for each in array.flat):
+            array = array.astype(np.float64)
+        array = array.astype(np.float64, casting="same_kind", copy=False)
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"{what} must be a regular array of real numbers.") from None
+    return np.where(values.mask, np.nan, array) if type(values).__name__ == "MaskedArray" else array
+
+
+def collected(values: Any) -> Any:
+    return values.collect() if hasattr(type(values), "collect") else values
 
 
 def as_finite(values: Any, what: str) -> Floats:
@@ -41,8 +51,13 @@ def as_integers(values: Any, what: str) -> Ints:
 
 
 def require_number(value: Any, what: str, least: float = -math.inf, most: float = math.inf) -> None:
-    if not (isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most):
-        raise InputError(f"{what} must be a finite number{_span(least, most)}, not {value!r}.")
+    if not (isinstance(value, Real) and _is_finite(value) and least <= float(value) <= most):
+        raise InputError(f"{what} must be a finite number{_span(least, most)}, not {value!r:.40}.")
+
+
+def _is_finite(value: Any) -> bool:
+    """A whole number may be too large for a float."""
+    return abs(int(value)) < 2**1023 if isinstance(value, Integral) else math.isfinite(value)
 
 
 def require_count(value: Any, what: str, least: int = 0, most: float = math.inf) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from cavity.errors import InputError
-from cavity.model.checks import as_finite, require_few_variables
+from cavity.model.checks import as_finite, collected, require_few_variables
 from cavity.numerics.arrays import Floats, Ints
 
 # A matrix that was computed rather than typed is symmetric only to rounding.
@@ -36,8 +36,8 @@ def couplings_of(J: Any) -> Couplings:
     labels = None
     if hasattr(J, "adjacency"):
         labels, J = list(J), _graph_matrix(J)
-    elif hasattr(J, "columns"):
-        labels = list(J.columns)
+    elif hasattr(J := collected(J), "columns"):
+        labels, J = _frame_matrix(J)
     if not scipy.sparse.issparse(J):
         J = as_finite(J, "J")
     if J.ndim != 2 or J.shape[0] != J.shape[1]:
@@ -58,6 +58,24 @@ def couplings_of(J: Any) -> Couplings:
         )
     upper = np.flatnonzero((rows < matrix.indices) & (matrix.data != 0))
     return Couplings(J.shape[0], np.column_stack([rows[upper], matrix.indices[upper]]), matrix.data[upper], labels)
+
+
+def _frame_matrix(frame: Any) -> tuple[list[Hashable], Any]:
+    """Rows are matched to columns by their names, which are a pandas index or else a first column of text."""
+    labels, rows = list(frame.columns), list(getattr(frame, "index", ()))
+    if frame.shape[1] == len(frame) + 1 and all(isinstance(name, str) for name in frame[labels[0]]):
+        rows, frame, labels = list(frame[labels[0]]), frame[labels[1:]], labels[1:]
+    matrix, places = as_finite(frame, "J"), {str(name): place for place, name in enumerate(rows)}
+    if len(rows) != len(labels) or rows == list(range(len(rows))):
+        return labels, matrix
+    if len(places) == len(labels) and places.keys() == set(map(str, labels)):
+        return labels, matrix[[places[str(label)] for label in labels]]
+    if labels == list(range(len(labels))):
+        return rows, matrix
+    if all(isinstance(name, int) for name in rows) and not any(str(label).isdigit() for label in labels):
+        return labels, matrix
+    stray = next((name for name in rows if name not in labels), rows[0])
+    raise InputError(f"J's rows and columns must have the same names, once each. Look at the row {stray!r}.")
 
 
 def _require_symmetric(matrix: Any, names: Sequence[Hashable]) -> None:

@@ -1,6 +1,6 @@
 """Ising and Potts models. The factors are one for each variable, in order, and then one for each edge."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,17 @@ def ising(J: Any, h: Any = None, beta: float = 1.0) -> FactorGraph:
     """p(s) ~ exp(beta (sum_{i<j} J_ij s_i s_j + sum_i h_i s_i)), with the states (-1, +1).
 
     J is a symmetric array, a scipy.sparse matrix, or a networkx graph whose edges carry `weight`.
-    h is one number, one for each spin, or a mapping from labels to numbers.
+    h is one number, one for each spin, or a mapping from labels to numbers. Without h, a graph's nodes may carry
+    `field`.
 
     >>> ising([[0, 0.5], [0.5, 0]], h=[0.1, -0.2])
     FactorGraph(2 variables, 3 factors)
     """
     require_number(beta, "beta")
     couplings = couplings_of(J)
-    variables = Variables.spins(couplings.size, couplings.labels)
+    if h is None and hasattr(J, "adjacency"):
+        h = dict(J.nodes(data="field", default=0.0))
+    variables = Variables.spins(couplings.size, _labels(couplings, h))
     spin = np.array(SPIN_STATES, np.float64)
     fields = _scaled(beta * _fields(h, variables, ()), spin)
     return _pairwise(variables, fields, couplings.edges, _scaled(beta * couplings.values, np.outer(spin, spin)))
@@ -50,8 +53,15 @@ def potts(J: Any, h: Any = None, beta: float = 1.0, *, states: int | None = None
         couplings, q = couplings_of(J), _state_count(h, states)
         require_memory(32.0 * q * q * (1 + len(couplings.values)), "This Potts model", "Use fewer states.")
         tables = _scaled(beta * couplings.values, np.eye(q))
-    variables = Variables(np.full(couplings.size, q), couplings.labels)
+    variables = Variables(np.full(couplings.size, q), _labels(couplings, h))
     return _pairwise(variables, beta * _fields(h, variables, (q,)), couplings.edges, tables)
+
+
+def _labels(couplings: Couplings, h: Any) -> Sequence[Hashable] | None:
+    """Those of J, or else the text in the index of a pandas h."""
+    names = list(h.index) if couplings.labels is None and hasattr(h, "iloc") else []
+    is_named = len(names) == couplings.size and all(isinstance(name, str) for name in names)
+    return names if names and is_named else couplings.labels
 
 
 def _scaled(strengths: Floats, table: Floats) -> Floats:
@@ -86,10 +96,13 @@ def _fields(h: Any, variables: Variables, shape: tuple[int, ...]) -> Floats:
     rows: Any = slice(None)
     if h is None or (isinstance(h, Mapping) and not h):
         return fields
-    # A pandas Series is matched by label, like a mapping.
-    if hasattr(h, "keys") and not hasattr(h, "columns"):
-        by_label = dict(h)
-        rows, h = [variables.index(label) for label in by_label], list(by_label.values())
+    if isinstance(h, Mapping):
+        rows, h = list(map(variables.index, h)), list(h.values())
+    # A pandas index is matched by label too, except a frame's own numbering of its rows.
+    elif hasattr(h, "iloc") and (h.ndim == 1 or list(h.index) != list(range(len(h)))):
+        if not h.index.is_unique:
+            raise InputError(f"h names the variable {h.index[h.index.duplicated()][0]!r} twice.")
+        rows = list(map(variables.index, h.index))
     values = as_finite(h, "h")
     if values.shape not in (shape, fields[rows].shape):
         raise InputError(f"h has the shape {values.shape}, but this model needs {fields[rows].shape}.")

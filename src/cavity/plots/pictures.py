@@ -32,7 +32,7 @@ def legible(figure: Figure) -> Figure:
         return figure
     missing = {ord(letter) for text in texts for letter in text.get_text() if not letter.isascii()}
     missing -= get_font(findfont(texts[0].get_fontproperties())).get_charmap().keys()
-    families = []
+    families: list[str] = []
     for font in sorted(fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name)):
         if missing and font.name not in (*families, _PLACEHOLDERS) and (font.style, font.weight) == ("normal", 400):
             with suppress(OSError, RuntimeError):
