@@ -176,6 +176,7 @@ def test_edge_lists_as_people_save_them(read, text):
         ('0,1,"1,234"', "decimal or thousands"),
         ("0,1,big", "'big' is not a finite number"),
         ("Sox2,b,1\nSOX2,c,1", "'SOX2' and 'Sox2' look alike"),
+        ("0,1,0.5\n1,2,1\nTotal,3,1.5", "Line 4: .* totals"),
         ("0,,1", "column j is empty"),
         ("", "no rows"),
     ],

@@ -31,7 +31,7 @@ class Row(NamedTuple):
     @property
     def width(self) -> int:
         """Without the empty cells at its end."""
-        return max((place + 1 for place, cell in enumerate(self.cells) if cell), default=0)
+        return next((place for place in range(len(self.cells), 0, -1) if self.cells[place - 1]), 0)
 
 
 def top_rows(text: str, separator: str) -> list[Row]:

@@ -23,9 +23,12 @@ _MULTIPLIER = re.compile(r"^[ \t]*c[ \t]+MUST MULTIPLY BY.*", re.MULTILINE)
 
 def parse_cnf(text: str) -> FactorGraph:
     """A factor for each clause, and then, if there are weights, one for each variable."""
+    # Only clauses follow the last comment or weight, and they need not be searched.
+    end = text.find("\n", max(map(text.rfind, "cCwW")) + 1) % (len(text) + 1)
+    text, rest = text[:end], text[end:]
     if multiplier := _MULTIPLIER.search(text):
         raise InputError(f"The line {multiplier[0].strip()[:40]!r} scales the count. Remove it, and scale Z yourself.")
-    clauses, _, trailer = WEIGHT_LINE.sub("", _COMMENT.sub("", text)).partition("%")
+    clauses, _, trailer = (WEIGHT_LINE.sub("", _COMMENT.sub("", text)) + rest).partition("%")
     # SATLIB's files end with "%" and a stray 0.
     if trailer.split() not in ([], ["0"]):
         raise InputError(f"Line {clauses.count('\n') + 1}: There is more after the %, which ends the formula.")

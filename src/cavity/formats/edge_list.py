@@ -25,6 +25,9 @@ def read_edge_list(path: PathLike, columns: Renames | None = None) -> FactorGrap
     if not len(values):
         raise InputError("The table has no rows.")
     labels, ends = _number_spins(table)
+    is_total = str(labels[ends[-1, 0]]).casefold() in ("total", "sum") and (ends[:-1] != ends[-1, 0]).all()
+    if is_total and np.isclose(values[-1], values[:-1].sum()):
+        raise table.fault(-1, "This looks like a row of totals. Remove it.")
     is_field = ends[:, 0] == ends[:, 1]
     once = _each_pair_once(table, ends, values, len(labels))
     fields = np.zeros(len(labels))
@@ -35,15 +38,17 @@ def read_edge_list(path: PathLike, columns: Renames | None = None) -> FactorGrap
 
 def _number_spins(table: Table) -> tuple[Sequence[Hashable], Ints]:
     """Whole-number labels are sorted; any others keep the order in which they first appear."""
+    cells = pl.concat([table.text("i"), table.text("j")])
+    if (whole := _whole_numbers(cells)) is not None:
+        numbers, ranks = np.unique(whole, return_inverse=True)
+        return _compact(numbers), ranks.reshape(2, -1).T
     sides = labels_in(table, "i"), labels_in(table, "j")
     names = pl.concat([side.names for side in sides]).unique(maintain_order=True)
     ends = np.column_stack([side.places_in(names) for side in sides])
-    if not (numbers := names.cast(pl.Int64, strict=False)).null_count():
-        order = np.argsort(numbers.to_numpy(), kind="stable")
-        # 01 is a label of its own, so it stays text.
-        labels = (numbers if numbers.cast(pl.String).equals(names) else names).gather(order).to_list()
-        is_range = isinstance(labels[0], int) and labels[-1] - labels[0] == len(labels) - 1
-        return range(labels[0], labels[-1] + 1) if is_range else labels, np.argsort(order)[ends]
+    if not (values := names.cast(pl.Int64, strict=False)).null_count():
+        order = np.argsort(values.to_numpy(), kind="stable")
+        whole = _whole_numbers(names := names.gather(order))
+        return names.to_list() if whole is None else _compact(whole), np.argsort(order)[ends]
     if alike := lookalikes(names, vouched=ends[ends[:, 0] == ends[:, 1], 0]):
         raise InputError(
             f"The labels {alike[0]!r} and {alike[1]!r} look alike. If they are one spin, spell them the same. "
@@ -51,6 +56,17 @@ def _number_spins(table: Table) -> tuple[Sequence[Hashable], Ints]:
         )
     order = pl.Series(ends.ravel()).unique(maintain_order=True).to_numpy()
     return names.gather(order).to_list(), np.argsort(order)[ends]
+
+
+def _whole_numbers(names: pl.Series) -> Ints | None:
+    """If each is written as Python would write it. 01 is a label of its own."""
+    numbers = names.cast(pl.Int64, strict=False)
+    return numbers.to_numpy() if numbers.cast(pl.String).equals(names) else None
+
+
+def _compact(ascending: Ints) -> Sequence[Hashable]:
+    span = range(ascending[0], int(ascending[-1]) + 1)
+    return span if span.stop - span.start == len(ascending) else ascending.tolist()
 
 
 def _each_pair_once(table: Table, ends: Ints, values: Floats, size: int) -> Flags:
