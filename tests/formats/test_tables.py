@@ -77,6 +77,7 @@ def test_the_commands_option():
         ["0:01:30", "0 days 01:00:00"],
         np.array([1.5, 60], ">f8"),
         np.array([1.5, 60], np.float16),
+        np.array([1.5, 60], np.longdouble),
         np.broadcast_to([1.5, 60], (3, 2))[0],
     ],
 )

@@ -70,7 +70,7 @@ def series_of(column: Any) -> pl.Series:
     if values.dtype.kind not in "biufmM":
         (cells := values.astype(object))[missing] = None
         return _from_objects(cells.tolist())
-    native = f"{values.dtype.kind}8[us]" if values.dtype.kind in "mM" else values.dtype.newbyteorder("=")
+    native = {"m": "m8[us]", "M": "M8[us]", "g": "f8"}.get(values.dtype.char, values.dtype.newbyteorder("=").str)
     series = pl.Series(values.astype(native, copy=False), nan_to_null=True)
     return series.scatter(np.flatnonzero(missing), None) if missing.any() else series
 

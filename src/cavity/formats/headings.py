@@ -73,7 +73,8 @@ def assigned(
     if missing := [name for name in required if name not in places]:
         raise InputError(
             f"The table needs the columns {', '.join(required)}, and its headings are {listed(headings)}. Say which "
-            f"is {missing[0]} with columns={{'HEADING': {missing[0]!r}}} (--column HEADING={missing[0]})."
+            f"is {missing[0]} with columns={{'HEADING': {missing[0]!r}}} (--column HEADING={missing[0]}), or add a "
+            "header if there is none."
         )
     for place, key in enumerate(map(folded, headings)):
         is_idle = key in idle or _REMARKS.fullmatch(key) or (place == 0 and _ROW_NUMBERS.fullmatch(key))
