@@ -146,3 +146,12 @@ def test_threads_change_no_bit(monkeypatch):
         results.append(cavity.infer(glass(20, 1.0), Train(bond=8)))
     assert results[0].log_z == results[1].log_z
     np.testing.assert_array_equal(results[0].marginals, results[1].marginals)
+
+
+@pytest.mark.parametrize(("coupling", "field"), [(3.0, 0.2), (5.0, 0.6)])
+def test_a_phase_that_both_ends_dislike_can_still_win(coupling, field):
+    bands = field * np.repeat([1, -1.2, -1.2, 1], 15 * 12)
+    model = cavity.ising(coupling * generators.lattice((60, 12)), bands)
+    result, truth = cavity.infer(model, Train()), cavity.infer(model, "exact")
+    assert mean_error(result.marginals, truth.marginals) < 1e-9
+    assert result.log_z == pytest.approx(truth.log_z, abs=1e-8)

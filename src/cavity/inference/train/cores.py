@@ -17,8 +17,9 @@ from cavity.numerics.jit import inlined, kernel
 _dgeqp3 = fortran("lapack", "dgeqp3")
 _dgeqrf = fortran("lapack", "dgeqrf")
 _dorgqr = fortran("lapack", "dorgqr")
-# A pivot this far below the first is rounding error.
-_NOISE = 1e-15
+# Pivots far below rounding error are kept. They may hold a phase that the rest of the model favours, and if they are
+# only noise, that makes the two sweeps disagree where they would otherwise agree on the wrong phase.
+_NEGLIGIBLE = 1e-150
 
 
 class Cores(NamedTuple):
@@ -259,7 +260,7 @@ def _pivot(matrix: Floats, rows: int, width: int, room: Room) -> int:
         room.pivots[k] = 0
     _dgeqp3((width, rows, matrix, width, room.pivots, room.reflectors, room.lapack, len(room.lapack), 0))
     rank = 1
-    while rank < min(rows, width) and abs(matrix[rank * width + rank]) > _NOISE * abs(matrix[0]):
+    while rank < min(rows, width) and abs(matrix[rank * width + rank]) > _NEGLIGIBLE * abs(matrix[0]):
         rank += 1
     return rank
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,11 +26,13 @@ _BONDS = (8, 16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 # A cut disturbs the marginals in several layers, and log Z by its effect on a whole frontier. These multiples of what
 # one layer shows were fitted on glasses and ferromagnets, critical ones among them.
 _PER_SPREAD, _PER_LOSS = 8.0, 4.0
-_ROUNDING = 1e-15
+_ROUNDING = 1e-14
 # Beyond this the two sweeps contradict each other, and the estimates mean nothing.
 _MOST_ERROR = 0.02
 # With no target of its own, a run that has spent its work is still accepted within so many times `tol`.
 _LENIENCE = 100
+# After so many bonds in a row that gain nothing, rounding is the limit.
+_MOST_STALLS = 2
 # Beyond so many variables, drawing the graph is part of the first attempt, at so much work for each.
 _QUICK_TO_PLAN, _PLANNING_WORK = 20_000, 20_000
 _NOT_FLAT = "This model's graph is far from flat, so train cannot sweep it. Try annealing, or auto."
@@ -71,18 +74,18 @@ class Train(Refinable):
             raise TooLarge(_NOT_FLAT)
         series = _Series(problem)
         for asked in _BONDS if self.bond is None else [self.bond]:
-            if series.last is None and problem.size > _QUICK_TO_PLAN:
+            if not series.count and problem.size > _QUICK_TO_PLAN:
                 work = sweeps.typical_work(problem, asked) + _PLANNING_WORK * problem.size
             else:
                 work = sweeps.work(series.layers, asked)
                 try:
                     series.require_room(asked)
                 except TooLarge:
-                    if series.last is None:
+                    if not series.count:
                         raise
                     return
             yield Attempt(f"train, bond {asked}", work, partial(series.solve, asked))
-            if series.last is None or not series.last.was_cut:
+            if not series.may_gain:
                 return
 
     def solve(self, problem: Problem, run: Run) -> Solution:
@@ -96,12 +99,21 @@ class Train(Refinable):
         return solution
 
 
+class _Best(NamedTuple):
+    own_error: float
+    solution: Solution
+
+
 class _Series:
     """Contractions at growing bonds, each of which checks the estimates of the next."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._count = problem, 0
-        self.last: sweeps.Contraction | None = None
+        self._problem, self._stalls, self._was_cut, self.count = problem, 0, True, 0
+        self.best: _Best | None = None
+
+    @property
+    def may_gain(self) -> bool:
+        return self._was_cut and self._stalls < _MOST_STALLS
 
     @cached_property
     def layers(self) -> Layers:
@@ -109,25 +121,35 @@ class _Series:
             raise TooLarge(_NOT_FLAT)
         return Layers(self._problem, dealt)
 
+    @cached_property
+    def _balanced(self) -> Problem:
+        return balanced(self._problem)
+
     def require_room(self, bond: int) -> None:
         size = sweeps.memory(self.layers, sweeps.useful_bond(self.layers, bond))
         require_memory(size, f"A train of bond {bond}", "Use a smaller bond, or the method auto.")
 
     def solve(self, bond: int) -> Solution:
+        """The best solution so far, which on a very cold model is not always the last."""
         self.require_room(bond)
-        problem, before, bond = balanced(self._problem), self.last, sweeps.useful_bond(self.layers, bond)
-        found = self.last = sweeps.sweep_both_ways(problem, self.layers, bond)
-        self._count += 1
-        error = factor_error = _own_error(found, problem.size)
-        is_sound = error <= _MOST_ERROR
-        log_z_error = float(np.abs(found.losses).sum()) / 2 + _ROUNDING * (problem.size + abs(found.log_z))
-        if is_sound and before is not None and (earlier := _own_error(before, problem.size)) <= _MOST_ERROR:
+        problem, bond = self._balanced, sweeps.useful_bond(self.layers, bond)
+        found = sweeps.sweep_both_ways(problem, self.layers, bond)
+        error, before = _own_error(found, problem.size), self.best
+        self.count, self._stalls, self._was_cut = self.count + 1, self._stalls + 1, found.was_cut
+        if before is None or error < before.own_error:
+            self.best, self._stalls = _Best(error, self._solution(problem, bond, found, error)), 0
+        assert self.best is not None
+        return replace(self.best.solution, iterations=self.count)
+
+    def _solution(self, problem: Problem, bond: int, found: sweeps.Contraction, error: float) -> Solution:
+        is_sound, factor_error = error <= _MOST_ERROR, error
+        log_z_error = float(np.abs(found.losses).sum()) / 2 + _ROUNDING * (1 + abs(found.log_z))
+        if is_sound and self.best is not None and (before := self.best.solution).log_z is not None:
             # The change is the last bond's error, and this one's is less in proportion.
-            gain = min(1.0, error / earlier)
+            gain = error / self.best.own_error
             error = max(error, gain * _distance(found.marginals, before.marginals))
             factor_error = max(factor_error, gain * _distance(found.factor_marginals, before.factor_marginals))
             log_z_error = max(log_z_error, gain * abs(found.log_z - before.log_z))
-        cause = f"bond {bond} is too small" if found.was_cut else "the weights span more than 16 digits"
         return Solution(
             method=Train.name,
             details=f"bond {bond}",
@@ -136,8 +158,7 @@ class _Series:
             log_z=float(found.log_z) if is_sound else None,
             covariances=partial(_covariances, problem, self.layers, bond, found.marginals),
             converged=is_sound,
-            iterations=self._count,
-            trouble="" if is_sound else f"its two sweeps disagreed: {cause}",
+            trouble="" if is_sound else "its two sweeps disagreed: the bond is too small, or the model too cold",
             error_estimate=min(error, 0.5),
             factor_error_estimate=min(factor_error, 0.5),
             log_z_error=log_z_error if is_sound else None,
