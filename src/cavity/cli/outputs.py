@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cavity.errors import InputError
-from cavity.formats.files import PathLike, require_writable, write_files
+from cavity.formats.files import Content, PathLike, require_writable, write_files
 from cavity.plots.pictures import picture_format, render
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Formatter = Callable[..., str | bytes]
+Formatter = Callable[..., Content]
 
 
 class Outputs:
@@ -31,7 +31,7 @@ class Outputs:
                 raise InputError(f"{path}: that is an input of this command. Give the output another name.")
 
     def write(self, *outcome: Any, draw: Callable[[], Figure] | None = None) -> None:
-        files: dict[PathLike, str | bytes] = {path: formatter(*outcome) for path, formatter in self._formatters.items()}
+        files: dict[PathLike, Content] = {path: formatter(*outcome) for path, formatter in self._formatters.items()}
         if self._plot and draw:
             files[self._plot] = render(draw(), self._picture_format)
         write_files(files)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cavity.errors import InputError
-from cavity.formats.files import PathLike, about, or_else, write_files
+from cavity.formats.files import Content, PathLike, about, or_else, write_files
 from cavity.numerics.memory import require_memory
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -18,9 +18,14 @@ _HEADER = "header"
 
 
 def write_archive(path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Arrays) -> None:
+    write_files({path: archived(kind, version, header, arrays)})
+
+
+def archived(kind: str, version: int, header: Mapping[str, Any], arrays: Arrays) -> Content:
+    """For `write_files`, so that it can appear together with other outputs."""
     text = json.dumps({"kind": kind, "version": version, **header}).encode()
     members: dict[str, Any] = {**arrays, _HEADER: np.frombuffer(text, np.uint8)}
-    write_files({path: lambda file: np.savez(file, allow_pickle=False, **members)})
+    return lambda file: np.savez(file, allow_pickle=False, **members)
 
 
 def read_arrays(path: PathLike) -> dict[str, NDArray[Any]]:

@@ -14,6 +14,7 @@ from typing import BinaryIO
 from cavity.errors import CavityError, InputError, TooLarge
 
 PathLike = str | os.PathLike[str]
+Content = str | bytes | Callable[[BinaryIO], object]
 
 MAX_TEXT = 2 * 10**9
 """Characters in a file, once unzipped."""
@@ -103,7 +104,7 @@ def _ran_at(process: int, moment: float) -> bool:
     return False
 
 
-def write_files(contents: Mapping[PathLike, str | bytes | Callable[[BinaryIO], object]]) -> None:
+def write_files(contents: Mapping[PathLike, Content]) -> None:
     """Write each beside its destination, and move them into place only when all are whole.
 
     A function writes its own bytes. A file that is replaced keeps its permissions, since it may be private.
