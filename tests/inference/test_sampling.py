@@ -4,8 +4,11 @@ from scipy.stats import chisquare
 
 import cavity
 from cavity import generators
+from cavity.inference.reduction import prepared, reduced
+from cavity.inference.sampling.escalation import draw_from_chains
 from cavity.methods import Gibbs
 from cavity.numerics import threads
+from tests.inference.test_annealing import NAIVE_BAYES
 from tests.models import TREES, glass, random_model
 from tests.oracle import Enumeration, assert_exact
 
@@ -19,6 +22,7 @@ ORDERED = cavity.ising(0.9 * generators.lattice((8, 8)), 0.005)
         (SPINS, "gibbs"),
         (SPINS, "wolff"),
         (SPINS, "tempering"),
+        (cavity.potts(generators.lattice((2, 2)), [0.5, 0, -0.3]), "wolff"),
         (TREES["evidence"], "gibbs"),
         (TREES["nested scopes"], "gibbs"),
         (TREES["nested scopes"], "tempering"),
@@ -75,9 +79,30 @@ def test_chains_stuck_in_two_phases_are_reported():
 
 @pytest.mark.parametrize(
     ("model", "move"),
-    [(ORDERED, "wolff"), (cavity.potts(2.5 * generators.lattice((5, 5)), [0.02, 0, 0]), "tempering")],
+    [
+        (ORDERED, "wolff"),
+        (cavity.ising(-0.9 * generators.lattice((8, 8)), 0.005), "wolff"),
+        (cavity.potts(2.5 * generators.lattice((5, 5)), [0.02, 0, 0]), "wolff"),
+        (glass(6, coupling=3.0), "tempering"),
+    ],
 )
 def test_by_default_a_stronger_move_takes_over(model, move):
     result = cavity.infer(model, "gibbs")
     assert result.details == move
     np.testing.assert_allclose(result.marginals, cavity.infer(model, "exact").marginals, atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_phase_that_tempering_cannot_reach_is_not_passed_over(seed):
+    with pytest.raises(cavity.NotConverged):
+        cavity.infer(NAIVE_BAYES, Gibbs(move="tempering", sweeps=2000, seed=seed))
+
+
+def test_chains_from_a_problem_say_whether_they_mixed():
+    problem = reduced(prepared(ORDERED, None)).problem
+    (draws, mixed), (_, stuck_mixed) = (
+        draw_from_chains(problem, 2000, 0, 1000, 10, move) for move in ("auto", "gibbs")
+    )
+    assert mixed
+    assert not stuck_mixed
+    assert draws.mean() == pytest.approx(cavity.infer(ORDERED, "exact").marginals[0][1], abs=0.05)

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from cavity.inference.problem import Method, Problem, Run, Solution
 
@@ -21,6 +21,9 @@ class Attempt(NamedTuple):
 
 
 class Refinable(Method):
+    log_z_allowance: ClassVar[float] = _LOG_Z_ALLOWANCE
+    """For `worst_error`, when it is held against this method's own target."""
+
     @abstractmethod
     def attempts(self, problem: Problem, run: Run) -> Iterator[Attempt]:
         """Ever costlier and more accurate; none if the method does not apply, and none that the memory cannot hold.
@@ -29,14 +32,16 @@ class Refinable(Method):
         """
 
 
-def worst_error(solution: Solution) -> float:
+def worst_error(solution: Solution, log_z_allowance: float = _LOG_Z_ALLOWANCE) -> float:
     """The largest of a solution's three estimates, on the scale of a probability."""
-    log_z_error = (solution.log_z_error or 0.0) / _LOG_Z_ALLOWANCE
+    log_z_error = (solution.log_z_error or 0.0) / log_z_allowance
     marginal_error = math.inf if solution.error_estimate is None else solution.error_estimate
     return max(marginal_error, solution.factor_error_estimate or 0.0, log_z_error)
 
 
-def refine(attempts: Iterable[Attempt], target: float, work: float) -> Solution | None:
+def refine(
+    attempts: Iterable[Attempt], target: float, work: float, log_z_allowance: float = _LOG_Z_ALLOWANCE
+) -> Solution | None:
     """Solve attempts until one has converged within the target, or the next would pass the budget of work.
 
     The first is made whatever it costs. Returns the last one's solution, or None if there was no attempt.
@@ -47,6 +52,6 @@ def refine(attempts: Iterable[Attempt], target: float, work: float) -> Solution 
         if solution is not None and work < 0:
             break
         solution = attempt.solve()
-        if solution.converged and worst_error(solution) <= target:
+        if solution.converged and worst_error(solution, log_z_allowance) <= target:
             break
     return solution

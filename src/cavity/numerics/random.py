@@ -4,14 +4,22 @@ import numpy as np
 
 from cavity.numerics.jit import inlined_in_order
 
-_ONE_BITS = np.uint64(0x3FF0000000000000)
+ONE_BITS = 0x3FF0000000000000
+SPLITMIX_STEP = 0x9E3779B97F4A7C15 - 2**64
+SPLITMIX_ROUNDS = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64))
+
+
+@inlined_in_order
+def random_bits(counter: int) -> np.uint64:
+    """SplitMix64's output at this place in its sequence."""
+    bits = np.uint64(counter) * np.uint64(SPLITMIX_STEP)
+    for shift, multiplier in SPLITMIX_ROUNDS:
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)
+    return bits ^ (bits >> np.uint64(31))
 
 
 @inlined_in_order
 def uniform(counter: int) -> float:
-    """SplitMix64's output at this place in its sequence, strictly between 0 and 1."""
-    bits = np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return np.uint64(_ONE_BITS | (bits >> np.uint64(12)) | np.uint64(1)).view(np.float64) - 1.0
+    """Strictly between 0 and 1."""
+    bits = random_bits(counter)
+    return np.uint64(np.uint64(ONE_BITS) | (bits >> np.uint64(12)) | np.uint64(1)).view(np.float64) - 1.0

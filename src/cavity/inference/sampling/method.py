@@ -1,120 +1,118 @@
 """The method `gibbs`."""
 
 import math
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from itertools import count
 
 import numpy as np
 
-from cavity.errors import InputError
-from cavity.inference.problem import Method, Problem, Run, Solution
-from cavity.inference.reduction.constraints import has_zeros
-from cavity.inference.sampling.chains import MOVES, Chains, moves_for, sweep_work
-from cavity.inference.sampling.system import System, lay_out
-from cavity.model.checks import require_count
+from cavity.inference.attempts import Attempt, Refinable, refine
+from cavity.inference.problem import Problem, Run, Solution
+from cavity.inference.sampling.chains import Chains
+from cavity.inference.sampling.covariances import FromDraws
+from cavity.inference.sampling.escalation import Escalation, Round
+from cavity.inference.sampling.escalation import escalating as escalating
+from cavity.inference.sampling.escalation import require_move as require_move
+from cavity.inference.sampling.escalation import standard_errors as standard_errors
+from cavity.model.checks import require_count, require_number
 from cavity.numerics.arrays import Floats, Ints
-from cavity.numerics.budget import seconds_left
 
-# In nanoseconds: what a run gets by default, and the most that a move which nobody asked for may take.
-_DEFAULT_WORK = 2e9
-_MOST_UNASKED_WORK = 6e10
-_DEFAULT_SWEEPS = (400, 20_000)
-_MOST_DRAWS = 40_000
-_MOST_DRAWN_STATES = 2e7
+_FIRST_SWEEPS = 800
+_GROWTH = 3
+_THIN = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gibbs(Method):
+class Gibbs(Refinable):
     """Averages over Markov chains, with standard errors. It has converged if the chains agree."""
 
     name = "gibbs"
 
     sweeps: int | None = None
-    """Of each chain, after the burn-in. None is from 400 to 20,000, for a few seconds of work."""
+    """Of each chain, after the burn-in. None begins with 800, and goes on until `target` or `work` is reached."""
     burn_in: int | None = None
     """None is a quarter of the sweeps."""
-    chains: int = 8
+    chains: int = 16
     move: str = "auto"
-    """"gibbs", "wolff" (spins) or "tempering", which also gives log Z.
+    """"gibbs", "wolff" (Ising and Potts models) or "tempering", which also gives log Z.
 
     "auto" tries each until the chains agree, and begins with tempering if there are hard constraints.
     """
-    seed: int = 0
+    seed: int | None = None
+    """None is the seed of the call."""
+    target: float = 1e-3
+    """The mean error of the marginals at which it stops."""
+    work: float = 3e10
+    """The most to spend, in counted units of about a nanosecond, unless `sweeps` is given."""
 
     def __post_init__(self) -> None:
         require_count(1 if self.sweeps is None else self.sweeps, "sweeps", 1, 1e12)
         require_count(self.burn_in or 0, "burn_in", 0, 1e12)
         require_count(self.chains, "chains", 2, 1024)
-        require_count(self.seed, "seed")
+        require_count(self.seed or 0, "seed")
+        require_number(self.target, "target", 0, 1)
+        require_number(self.work, "work", 0)
         require_move(self.move)
 
+    def attempts(self, problem: Problem, run: Run) -> Iterator[Attempt]:
+        seed = run.seed if self.seed is None else self.seed
+        escalation = Escalation(problem, self.move, self.chains, seed, self.sweeps or _FIRST_SWEEPS)
+        lengths = (
+            [self.sweeps] * len(escalation.moves) if self.sweeps else (_FIRST_SWEEPS * _GROWTH**k for k in count())
+        )
+
+        def solve(each: Round) -> Solution:
+            each.run()
+            return summarise(escalation.chains, escalation.trouble, seed)
+
+        for each in escalation.rounds((k // 4 if self.burn_in is None else self.burn_in, k) for k in lengths):
+            yield Attempt(f"{each.move}, {each.sweeps:,} sweeps", each.work, partial(solve, each))
+
     def solve(self, problem: Problem, run: Run) -> Solution:
-        system = lay_out(problem)
-        for move in escalating(problem, system, self.move, self.chains * (self.sweeps or _DEFAULT_SWEEPS[0])):
-            work = _DEFAULT_WORK * (1 if move == "gibbs" else 4)
-            sweeps = self.sweeps or int(np.clip(work / (self.chains * sweep_work(system, move)), *_DEFAULT_SWEEPS))
-            chains = Chains(problem, system, move, self.chains, self.seed)
-            chains.burn_in(sweeps // 4 if self.burn_in is None else self.burn_in)
-            chains.measure(sweeps)
-            if chains.agree:
-                break
-        return summarise(chains)
+        target, work = (math.inf, math.inf) if self.sweeps else (self.target, self.work)
+        solution = refine(self.attempts(problem, run), target, work)
+        assert solution is not None
+        return solution
 
 
-def require_move(move: str) -> None:
-    if move not in ("auto", *MOVES):
-        raise InputError(f"The move must be auto or one of {', '.join(MOVES)}, not {move!r}.")
+def mean_error(errors: Floats) -> float:
+    """The mean size of a normal error is sqrt(2 / pi) times its standard deviation."""
+    return math.sqrt(2 / math.pi) * float(errors.sum()) / max(len(errors), 1)
 
 
-def escalating(problem: Problem, system: System, move: str, sweeps: int) -> list[str]:
-    """The moves to try, as far as they are affordable."""
-    if move != "auto":
-        return [move]
-    most = min(_MOST_UNASKED_WORK, 1e9 * seconds_left())
-    moves = [each for each in moves_for(system) if each == "gibbs" or sweeps * sweep_work(system, each) <= most]
-    # Constraints can hide states from every chain alike, and then the chains agree on a wrong answer.
-    return moves[-1:] if has_zeros(problem.factors) else moves
-
-
-def standard_errors(per_chain: Floats) -> Floats:
-    return per_chain.std(axis=0, ddof=1) / math.sqrt(len(per_chain))
-
-
-def summarise(chains: Chains) -> Solution:
+def summarise(chains: Chains, trouble: str | None = None, seed: int = 0) -> Solution:
+    if trouble is None:
+        trouble = "" if chains.agree else "its chains disagree"
     marginals, factor_marginals = chains.averages
-    # The mean size of a normal error is sqrt(2 / pi) times its standard deviation.
-    errors = [math.sqrt(2 / math.pi) * standard_errors(each).sum() / max(each.shape[1], 1) for each in chains.averages]
-    agree = chains.agree
+    # The mean of chains that have not mixed is no better than any one of them.
+    errors = [
+        standard_errors(each) * (math.sqrt(len(each)) if trouble else 1) for each in (marginals, factor_marginals)
+    ]
+    log_z, log_z_error = (not trouble and chains.log_z) or (None, None)
+    draw = partial(_draw, chains)
     return Solution(
         method=Gibbs.name,
         details="" if chains.move == "gibbs" else chains.move,
         marginals=marginals.mean(axis=0),
         factor_marginals=factor_marginals.mean(axis=0),
-        log_z=chains.log_z,
-        covariances=_FromDraws(chains),
-        converged=agree,
+        log_z=log_z,
+        log_z_error=log_z_error,
+        covariances=FromDraws(chains.problem, draw, seed),
+        draw=draw,
+        converged=not trouble,
         iterations=chains.sweeps,
-        trouble="" if agree else "its chains disagree, so the model has states that they cannot move between",
-        error_estimate=errors[0],
-        factor_error_estimate=errors[1],
-        standard_errors=standard_errors(marginals),
+        trouble=trouble,
+        error_estimate=mean_error(errors[0]),
+        factor_error_estimate=mean_error(errors[1]),
+        standard_errors=errors[0],
     )
 
 
-@dataclass(frozen=True)
-class _FromDraws:
-    chains: Chains
-
-    @cached_property
-    def _states(self) -> Ints:
-        """Numbered as in the flat marginals."""
-        problem, available = self.chains.problem, self.chains.count * self.chains.sweeps
-        count = max(100, int(min(available, _MOST_DRAWS, _MOST_DRAWN_STATES / problem.size)))
-        return self.chains.draw(count, max(1, available // count)) + problem.fields.starts[:-1]
-
-    def __call__(self, variable: int) -> Floats:
-        starts, states = self.chains.problem.fields.starts, self._states
-        own = range(starts[variable], starts[variable + 1])
-        joint = np.array([np.bincount(states[states[:, variable] == x].ravel(), minlength=starts[-1]) for x in own])
-        marginals = joint.sum(axis=0) / len(states)
-        return joint / len(states) - np.outer(marginals[own], marginals)
+def _draw(chains: Chains, n: int, rng: np.random.Generator) -> Ints:
+    """From a copy, so that the same seed gives the same draws. They span no less than the run that showed mixing."""
+    copied = deepcopy(chains, {id(shared): shared for shared in (chains.problem, chains.system)})
+    copied.reseed(rng)
+    return copied.draw(n, max(_THIN, chains.count * chains.sweeps // max(n, 1)))

@@ -3,68 +3,126 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
+from cavity.errors import TooLarge
 from cavity.inference.problem import Problem
 from cavity.inference.spins import as_spins
 from cavity.model.factors import Factors
 from cavity.numerics.arrays import Floats, Ints, Offsets, Ragged, group_by, row
 from cavity.numerics.jit import kernel
 
+_MOST_ENTRIES = 2**31
 
-class SpinSystem(NamedTuple):
-    """With states 0 and 1, spin i has the log odds biases[i] + sum_j weights[ij] x_j."""
 
-    order: Offsets
-    """No two neighbours are close in it, so that an update need not wait for the one before."""
-    starts: Offsets
+class Pairs(NamedTuple):
+    """The form of Ising and Potts models: log weight = constant + sum_i fields_i(x_i) + sum_ij ties_ij [x_i = x_j]."""
+
     neighbours: Offsets
-    weights: Floats
+    ties: Floats
+    """For each link."""
+    fields: Floats
+    constant: float
     biases: Floats
+    """For spins, the log odds when all neighbours are in state 0."""
 
 
 class System(NamedTuple):
-    """Zeros are softened, so that a chain can find its way out of a forbidden state."""
+    """At beta, a state has the weight exp(priors + beta (fields + factors)).
 
+    Zeros are softened, so that a chain can find its way out of a forbidden state.
+    """
+
+    is_pairs: bool
     is_spins: bool
-    spins: SpinSystem
-    """Empty unless `is_spins`."""
+    pairs: Pairs
+    """Empty unless `is_pairs`."""
+    priors: Floats
     fields: Ragged
     factors: Factors
+    strides: Floats
+    """Of each variable of each scope."""
+    order: Offsets
+    """Of a sweep. No two neighbours are close in it, so that an update need not wait for the one before."""
     link_starts: Offsets
     link_factors: Offsets
     """The factors on each variable."""
-    link_strides: Offsets
+    link_strides: Floats
     """The variable's stride in each."""
 
-    def entries_at(self, state: Ints) -> Offsets:
-        """The position, among all tables, of each factor's entry for this joint state. Spins need none."""
-        if self.is_spins:
-            return np.empty(0, np.uint32)
-        starts, terms = self.factors.log_tables.starts, np.repeat(state, np.diff(self.link_starts)) * self.link_strides
-        return (starts[:-1] + np.bincount(self.link_factors, terms, len(starts) - 1)).astype(np.uint32)
 
-
-def lay_out(problem: Problem) -> System:
-    factors, spins = problem.softened().factors, as_spins(problem)
-    ends, mentions = factors.scopes.values, group_by(factors.scopes.values, problem.size)
+def lay_out(problem: Problem, priors: Floats | None = None) -> System:
+    soft = problem.softened()
+    factors, ends = soft.factors, soft.factors.scopes.values
+    if len(factors.log_tables.values) >= _MOST_ENTRIES:
+        raise TooLarge(f"Sampling takes tables of up to {_MOST_ENTRIES:,} entries in all. Use bp.")
+    mentions = group_by(ends, problem.size)
     factors_on = mentions.holding(factors.scopes.owners()[mentions.values])
-    strides = np.empty(len(ends), np.int64)
+    strides = np.empty(len(ends))
     _list_strides(factors.scopes.holding(problem.cardinalities[ends]), strides)
-    none = np.empty(0, np.uint32)
-    spin_system = SpinSystem(none, none, none, np.empty(0), np.empty(0))
-    if spins is not None:
-        neighbours, weights = mentions.holding(ends[mentions.values ^ 1]), 4 * spins.couplings[factors_on.values]
-        colours = np.full(problem.size, -1)
+    pairs, order = Pairs(np.empty(0, np.uint32), np.empty(0), np.empty(0), 0.0, np.empty(0)), np.arange(problem.size)
+    if potts := _as_potts(soft):
+        ties, fields, constant = potts[0][factors_on.values], *potts[1:]
+        neighbours, colours = mentions.holding(ends[mentions.values ^ 1]), np.full(problem.size, -1)
         _colour(neighbours, np.full(problem.size + 1, -1), colours)
-        indices = (array.astype(np.uint32) for array in (np.argsort(colours, kind="stable"), *neighbours))
-        biases = 2 * spins.fields - np.bincount(mentions.owners(), weights, problem.size) / 2
-        spin_system = SpinSystem._make([*indices, weights, biases])
-    starts, on, own_strides = (array.astype(np.uint32) for array in (*factors_on, strides[mentions.values]))
-    return System(spins is not None, spin_system, problem.fields, factors, starts, on, own_strides)
+        firsts = problem.fields.starts[:-1]
+        biases = fields[firsts + 1] - fields[firsts] - np.bincount(mentions.owners(), ties, problem.size)
+        pairs = Pairs(neighbours.values.astype(np.uint32), ties, fields, constant, biases)
+        order = np.argsort(colours, kind="stable")
+    return System(
+        is_pairs=potts is not None,
+        is_spins=potts is not None and bool((problem.cardinalities == 2).all()),
+        pairs=pairs,
+        priors=np.zeros(len(problem.fields.values)) if priors is None else priors,
+        fields=problem.fields,
+        factors=factors,
+        strides=strides,
+        order=order.astype(np.uint32),
+        link_starts=factors_on.starts.astype(np.uint32),
+        link_factors=factors_on.values.astype(np.uint32),
+        link_strides=strides[mentions.values],
+    )
+
+
+def _as_potts(problem: Problem) -> tuple[Floats, Floats, float] | None:
+    """Each factor's tie, the fields, and the constant."""
+    if spins := as_spins(problem):
+        fields = np.outer(spins.fields, [-1.0, 1.0]).ravel()
+        return 2 * spins.couplings, fields, float(spins.log_constant - spins.couplings.sum())
+    states = problem.cardinalities[0]
+    if (problem.cardinalities != states).any() or (problem.factors.scopes.lengths != 2).any():
+        return None
+    tables = problem.factors.log_tables.values.reshape(-1, states**2)
+    if not np.array_equal(tables, np.where(np.arange(states**2) % (states + 1), tables[:, 1:2], tables[:, :1])):
+        return None
+    return tables[:, 0] - tables[:, 1], problem.fields.values, float(tables[:, 1].sum())
+
+
+def hottest_beta(system: System) -> float:
+    """Where even a softened zero counts for little."""
+    tables = system.factors.log_tables
+    spreads = [each.reduce(np.maximum) - each.reduce(np.minimum) for each in (tables, system.fields)]
+    return 0.1 / (1 + float(np.concatenate(spreads).max(initial=0)))
+
+
+def is_unfrustrated(system: System) -> bool:
+    """Whether all ties can be satisfied at once, which is when clusters pay."""
+    ties, size = system.pairs.ties, system.fields.rows
+    if not system.is_pairs or ties.min(initial=0) >= 0 or not system.is_spins:
+        return system.is_pairs and bool(ties.min(initial=0) >= 0)
+    # Link the states that each tie pairs off. Frustration is a path from a spin's one state to its other.
+    downs, others = (
+        2 * np.repeat(np.arange(size), np.diff(system.link_starts)),
+        2 * system.pairs.neighbours + (ties < 0),
+    )
+    ends = np.append(downs, downs + 1), np.append(others, others ^ 1)
+    graph = scipy.sparse.coo_array((np.ones(len(ends[0])), ends), (2 * size, 2 * size))
+    labels = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+    return bool((labels[::2] != labels[1::2]).all())
 
 
 @kernel
-def _list_strides(shapes: Ragged, strides: Ints) -> None:
+def _list_strides(shapes: Ragged, strides: Floats) -> None:
     for factor in range(len(shapes.starts) - 1):
         stride = 1
         for position in range(shapes.starts[factor + 1] - 1, shapes.starts[factor] - 1, -1):
