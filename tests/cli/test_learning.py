@@ -30,8 +30,8 @@ def test_the_summary_of_a_fit_on_a_known_graph(run):
     Path("g.csv").write_text("i,j\na,b\n")
     assert "'id'" in run("learn s.csv")[2]
     out = run("learn s.csv --ignore id --graph g.csv --method pseudolikelihood")[1]
-    assert "no is -1 and yes is +1" in out
-    assert "strongest of 1 couplings" in out
+    assert "No is -1 and Yes is +1" in out
+    assert "strongest of 1 edges" in out
 
 
 def test_a_model_that_misses_the_data_is_called_out(run):

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import cavity
 from cavity import generators
-from cavity.learning.ising.selection import METHODS
+from cavity.learning.networks.estimation import METHODS
 from cavity.methods import DC, BetheLR
 from tests.models import DATA, needs_data
 from tests.oracle import Enumeration
@@ -95,11 +95,11 @@ def test_boltzmann_matches_the_moments_of_the_data(expectations, atol):
 )
 def test_pseudolikelihood_is_logistic_regression(rows, l2, l1, atol):
     data, couplings, fields = draws(rows), np.zeros((SIZE, SIZE)), []
-    # Its weights are 2 J, and its penalties are on their half square or their size, over C.
+    # Its weights are 2 J, and its penalties are alpha times their half square or their size.
     options = (
-        {"C": 2 / (l1 * rows), "l1_ratio": 1, "solver": "saga"}
+        {"alpha": l1 * rows / 2, "l1_ratio": 1, "solver": "saga"}
         if l1
-        else {"C": 2 / (l2 * rows) if l2 else 1e12, "solver": "newton-cholesky"}
+        else {"alpha": l2 * rows / 2, "solver": "newton-cholesky"}
     )
     for spin in range(SIZE):
         others = np.arange(SIZE) != spin
@@ -191,9 +191,11 @@ def test_real_data_with_default_settings():
     assert (len(ability.data.cells), ability.check().agrees) == (1525, True)
     # Items of one kind are tied most strongly.
     assert {ability.variables[k][:6] for k in np.unravel_index(ability.J.argmax(), ability.J.shape)} == {"rotate"}
-    assert 0.1 < np.abs(cavity.learn_ising(DATA / "samples" / "spikes50.npz").J).max() < 2
 
 
 @needs_data
-def test_boltzmann_keeps_out_of_a_phase_that_the_data_lack():
-    assert cavity.learn_ising(DATA / "samples" / "spikes50.npz", "boltzmann").check().covariance_error < 0.003
+def test_the_default_keeps_out_of_a_phase_that_the_data_lack():
+    fit = cavity.learn_ising(DATA / "samples" / "spikes50.npz")
+    assert "maximum likelihood" in fit.details
+    assert fit.checked.covariance_error < 0.003
+    assert fit.h.sum() < 0, "all firing outweighs silence"

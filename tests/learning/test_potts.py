@@ -69,7 +69,7 @@ def test_pseudolikelihood_is_softmax_regression():
     x, expected = one_hot(fit), np.zeros_like(fit.J)
     for site in range(30):
         others = np.arange(30) != site
-        regression = LogisticRegression(C=1 / 4, tol=1e-9, max_iter=2000)
+        regression = LogisticRegression(alpha=4, tol=1e-9, max_iter=2000)
         regression.fit(x[:, others].reshape(len(x), -1), fit.alignment.codes[:, site])
         expected[site, others] = regression.coef_.reshape(5, 29, 5).transpose(1, 0, 2)
     np.testing.assert_allclose(fit.J, (expected + expected.transpose(1, 0, 3, 2)) / 2, atol=1e-3)
@@ -91,7 +91,7 @@ def test_scores_mutations_and_the_model_agree():
 
 
 def test_an_alignment_that_cannot_fit_is_refused_with_the_figure():
-    with pytest.raises(cavity.TooLarge, match=r"40,000 columns needs 1.41e\+04 GB"):
+    with pytest.raises(cavity.TooLarge, match=r"40,000 columns needs 9.17e\+03 GB"):
         cavity.learn_potts(["MK" * 20_000] * 2)
 
 

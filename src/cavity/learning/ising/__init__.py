@@ -1,1 +1,1 @@
-"""Ising models from binary observations (thesis, chapter 5)."""
+"""The former places of three public names."""

@@ -3,16 +3,18 @@
 import numpy as np
 
 from cavity.errors import NotConverged
-from cavity.numerics.arrays import Floats
+from cavity.numerics.arrays import Flags, Floats, read_only
 from cavity.numerics.jit import kernel
 
 _MOST_SCALINGS = 2000
+# Chosen on families other than those that docs/contacts.md reports.
+_OWN_SHARE, _SHARE_BESIDE = 0.5, 0.35
 
 
 def frobenius(couplings: Floats) -> Floats:
     """The norm of each block without the gap's row and column, in the gauge where its rows and columns sum to 0."""
     norms = np.zeros((len(couplings), len(couplings)))
-    _centred_norms(couplings, norms, np.empty(couplings.shape[1]))
+    _centred_norms(read_only(couplings), norms, np.empty(couplings.shape[1]))
     return norms + norms.T
 
 
@@ -41,6 +43,19 @@ def average_product_corrected(scores: Floats) -> Floats:
     corrected = scores - np.outer(means, means) / max(means.mean(), 1e-300)
     np.fill_diagonal(corrected, 0)
     return corrected
+
+
+def smoothed(scores: Floats, is_bonded: Flags) -> Floats:
+    """Residues that touch bring their neighbours close, so a pair gains from (i +- 1, j) and (i, j +- 1).
+
+    No pair loses, which keeps a strong lone pair near the top. `is_bonded` says which columns follow one another.
+    """
+    beside = np.zeros_like(scores)
+    beside[1:] += scores[:-1] * is_bonded[:, None]
+    beside[:-1] += scores[1:] * is_bonded[:, None]
+    raised = np.maximum(scores, _OWN_SHARE * scores + _SHARE_BESIDE * (beside + beside.T))
+    np.fill_diagonal(raised, 0)
+    return raised
 
 
 def direct_information(couplings: Floats, sites: Floats) -> Floats:

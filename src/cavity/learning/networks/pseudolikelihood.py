@@ -1,7 +1,6 @@
 """Pseudolikelihood: a logistic regression of each spin on the others, all at once.
 
-Spin i's loss is the mean over the rows of -log p(s_i | rest), plus l2 sum_j J_ij^2 + l1 sum_j |J_ij|. A missing cell
-has no term of its own, and counts as its column's mean in the terms of the others.
+Spin i's loss is the mean over the rows of -log p(s_i | rest), plus l2 sum_j J_ij^2 + l1 sum_j |J_ij|.
 
 The parameters are one matrix: J, with b_i = h_i + sum_j J_ij m_j on its diagonal. Centring the spins like this frees
 the fields from the couplings.
@@ -13,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from cavity.errors import InputError, NotConverged
-from cavity.learning.ising.task import Estimate, Settings, Task
+from cavity.learning.networks.task import Estimate, Settings, Task
 from cavity.model.observations import Observations
 from cavity.numerics.arrays import Floats
 from cavity.numerics.descent import Descent, minimise
@@ -26,7 +25,7 @@ _MOST_IN_DOUBLE = 500_000
 _AS_GOOD_AS_INFINITE = 12.0
 
 
-class Rows:
+class Spins:
     """The data, centred, in chunks that stay in cache."""
 
     def __init__(self, data: Observations, means: Floats) -> None:
@@ -34,16 +33,13 @@ class Rows:
         self.means = means
         self.dtype: Any = np.float64 if data.cells.size <= _MOST_IN_DOUBLE else np.float32
         require_memory(5.0 * data.cells.size + 300.0 * size**2, "Pseudolikelihood", "Use a closed form such as dc.")
-        self._scale = data.weights.max() / data.weights.sum()
-        # Each has the spins, the centred spins, and the weights of the cells unless they are all 1.
+        self._scale = data.masses.max() / data.masses.sum()
+        # Each has the spins, the centred spins, and the weights of the rows unless they are all 1.
         self._chunks: list[tuple[Floats, Floats, Floats | None]] = []
-        centre, heaviest = means.astype(self.dtype), data.weights.max()
+        centre, heaviest = means.astype(self.dtype), data.masses.max()
         for spins, weights in data.chunks(max(_CELLS_IN_CACHE, 512 * size)):
             cells = None if (weights == heaviest).all() else (weights[:, None] / heaviest).astype(self.dtype)
             centred: Floats = np.subtract(spins, centre, dtype=self.dtype)
-            if data.missing:
-                centred *= abs(spins)
-                cells = abs(spins) if cells is None else cells * abs(spins)
             self._chunks.append((spins, centred, cells))
 
     def gradient(self, parameters: Floats) -> Floats:
@@ -87,7 +83,7 @@ class Rows:
 
 
 def pseudolikelihood(
-    task: Task, settings: Settings, rows: Rows | None = None, start: Estimate | None = None, rough: bool = False
+    task: Task, settings: Settings, rows: Spins | None = None, start: Estimate | None = None, rough: bool = False
 ) -> Estimate:
     """A `rough` fit is only good enough to compare penalties."""
     if not isinstance(task.source, Observations):
@@ -97,7 +93,7 @@ def pseudolikelihood(
     if not (settings.l1 or settings.l2):
         task.require_seen(task.moments, "Set l2 above 0.")
     moments = task.moments.softened(1 / (1 + task.rows))
-    rows, size, links = rows or Rows(task.source, moments.means), len(task.links), task.links
+    rows, size, links = rows or Spins(task.source, moments.means), len(task.links), task.links
     free, shape = links | np.eye(size, dtype=np.bool_), (1, size * size) if settings.joint else (size, size)
 
     def tied(matrix: Floats) -> Floats:

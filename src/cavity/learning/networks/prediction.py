@@ -1,4 +1,4 @@
-"""Run a method by name, or choose the method and its penalty by held-out pseudolikelihood."""
+"""A dense fit that predicts best: its method and penalty are chosen by held-out pseudolikelihood."""
 
 import math
 from collections import defaultdict
@@ -8,14 +8,13 @@ from contextlib import suppress
 import numpy as np
 
 from cavity.errors import InputError, NotConverged
-from cavity.learning.ising.boltzmann import boltzmann, is_quickly_exact
-from cavity.learning.ising.closed_forms import CLOSED_FORMS, closed_form
-from cavity.learning.ising.pseudolikelihood import Rows, pseudolikelihood
-from cavity.learning.ising.task import Estimate, Settings, Task
+from cavity.learning.networks.closed_forms import closed_form
+from cavity.learning.networks.pseudolikelihood import Spins, pseudolikelihood
+from cavity.learning.networks.task import Settings, Task
 from cavity.model.observations import Observations
+from cavity.numerics.arrays import Ints
 from cavity.numerics.progress import quietly, report
 
-METHODS = ("auto", *CLOSED_FORMS, "pseudolikelihood", "boltzmann")
 _FOLDS = 5
 # In rows times variables squared: up to where every fold takes its turn, and where pseudolikelihood is tried at all.
 _MOST_FOR_ALL_FOLDS = 2e7
@@ -23,33 +22,20 @@ _MOST_FOR_PSEUDOLIKELIHOOD = 5e10
 _MOST_HELD_OUT_CELLS = 2e7
 
 
-def estimate(task: Task, settings: Settings) -> Estimate:
-    if settings.method == "pseudolikelihood":
-        return pseudolikelihood(task, settings)
-    if settings.method != "boltzmann":
-        return closed_form(task, settings)
-    start = None
-    with suppress(InputError, NotConverged):
-        nearby = settings._replace(method="pseudolikelihood", joint=True)
-        start = pseudolikelihood(task, nearby) if settings.expectations != "loop-corrected" else None
-    return boltzmann(task, settings, start)
-
-
-def choose(task: Task, given: Settings, penalty_is_given: bool) -> Settings:
+def choose(task: Task, origins: Ints, given: Settings, penalty_is_given: bool) -> Settings:
+    """`origins` numbers the rows in an order of their own. The draws for one row share a number, and so a fold."""
     data = task.source
-    if not isinstance(data, Observations):
-        # With no rows to hold out, take maximum likelihood where it is cheap.
-        return given._replace(method="boltzmann" if is_quickly_exact(task) else "dc")
+    assert isinstance(data, Observations)
     work = float(np.count_nonzero(data.weights)) * len(data.variables) ** 2
     parts = max(_FOLDS, math.ceil(data.cells.size / _MOST_HELD_OUT_CELLS))
-    folds = np.random.default_rng(given.seed).permutation(len(data.cells)) % parts
+    folds = np.random.default_rng(given.seed).permutation(origins.max() + 1)[origins] % parts
     turns, losses = _FOLDS if work <= _MOST_FOR_ALL_FOLDS else 1, defaultdict(list)
     for fold in range(turns):
         report("Choosing a method", fold / turns)
         if not (data.weights[folds == fold].any() and data.weights[folds != fold].any()):
             continue
         training = Task(data.weighted(folds != fold), task.links)
-        held_out = Rows(data.weighted(folds == fold), training.moments.means)
+        held_out = Spins(data.weighted(folds == fold), training.moments.means)
         with quietly():
             for settings, loss in _trials(training, held_out, given, penalty_is_given, task.rows, work):
                 losses[settings].append(loss)
@@ -59,7 +45,7 @@ def choose(task: Task, given: Settings, penalty_is_given: bool) -> Settings:
 
 
 def _trials(
-    training: Task, held_out: Rows, given: Settings, penalty_is_given: bool, rows: float, work: float
+    training: Task, held_out: Spins, given: Settings, penalty_is_given: bool, rows: float, work: float
 ) -> Iterator[tuple[Settings, float]]:
     for method in () if given.l1 else ("dc", "sessak-monasson", "bethe", "mf"):
         settings = given._replace(method=method, l2=given.l2 if penalty_is_given else 0.0)
@@ -69,7 +55,7 @@ def _trials(
         return
     assert isinstance(training.source, Observations)
     base = given._replace(method="pseudolikelihood", pseudocount=0.0, joint=True)
-    centred = Rows(training.source, training.moments.softened(1 / (1 + training.rows)).means)
+    centred = Spins(training.source, training.moments.softened(1 / (1 + training.rows)).means)
     # From strong to weak. An L1 penalty near the noise of a covariance zeroes what is only noise.
     noise = float(np.mean(training.moments.covariance.diagonal())) / math.sqrt(rows)
     ridges = [base._replace(l2=strength / rows) for strength in (500, 150, 50, 15, 5, 1.5, 0.5)]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from cavity.errors import InputError, NotConverged
-from cavity.learning.ising.task import Estimate, Settings, Task
+from cavity.learning.networks.task import Estimate, Settings, Task
 from cavity.numerics.arrays import Flags, Floats
 from cavity.numerics.fixed_point import FixedPoint, Iteration, StepRejected, find_fixed_point, try_in_turn
 
@@ -38,11 +38,7 @@ class _Terms:
             ) / deviations
         except StepRejected:
             twins = self._task.named_pairs(abs(correlation) > 1 - 1e-9)
-            cause = (
-                f"the pairs {twins} are copies"
-                if twins
-                else "some columns follow from others, or too many cells are missing"
-            )
+            cause = f"the pairs {twins} are copies" if twins else "some columns follow from others"
             raise InputError(f"The covariance matrix has no inverse: {cause}. {_OTHERWISE}") from None
 
     @cached_property

@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from cavity.errors import NotConverged
 from cavity.inference.sampling.sample import sample
-from cavity.learning.ising.likelihood import Likelihood
+from cavity.learning.networks.likelihood import Likelihood
 from cavity.numerics.arrays import Floats
 from cavity.numerics.descent import minimise
 from cavity.numerics.fixed_point import Iteration, find_fixed_point
@@ -36,9 +36,9 @@ class _Pool:
         states = sample(self._likelihood.model(parameters), count, rng, thin=3)
         first_guess = logsumexp(self._log_weights(parameters) - self._log_mixture) if self._models else 0.0
         self._draws = [each[:: max(1, len(each) // _KEPT)].copy() for each in self._draws]
-        self._draws.append((2 * states - 1 - self._likelihood.means).astype(np.float32))
+        self._draws.append(self._likelihood.centred(states))
         self._models.append(parameters)
-        self._spins, log_counts = np.concatenate(self._draws), np.log(list(map(len, self._draws)))
+        self._values, log_counts = np.concatenate(self._draws), np.log(list(map(len, self._draws)))
         log_weights = np.array([self._log_weights(model) for model in self._models], np.float64)
 
         def step(log_z: Floats) -> tuple[Floats, float]:
@@ -51,9 +51,9 @@ class _Pool:
         ).state
 
     def _log_weights(self, parameters: Floats) -> Floats:
-        fields = self._spins @ (self._likelihood.matrix(parameters) / 2).astype(np.float32)
+        fields = self._values @ (self._likelihood.matrix(parameters) / 2).astype(np.float32)
         fields += parameters[: self._likelihood.size].astype(np.float32)
-        return np.vecdot(fields, self._spins)
+        return np.vecdot(fields, self._values)
 
     def shares(self, parameters: Floats) -> Floats:
         return softmax(self._log_weights(parameters) - self._log_mixture).astype(np.float32)
@@ -63,13 +63,17 @@ class _Pool:
         return float(1 / np.sum(self.shares(parameters) ** 2))
 
     def expect(self, parameters: Floats) -> Floats:
-        weighted = self._spins * self.shares(parameters)[:, None]
-        return np.append(weighted.sum(axis=0, dtype=np.float64), (weighted.T @ self._spins)[self._likelihood.ends])
+        weighted = self._values * self.shares(parameters)[:, None]
+        return np.append(weighted.sum(axis=0, dtype=np.float64), (weighted.T @ self._values)[self._likelihood.ends])
 
 
-def fit_by_sampling(likelihood: Likelihood, parameters: Floats, seed: int) -> tuple[Floats, int]:
+def fit_by_sampling(likelihood: Likelihood, parameters: Floats, seed: int, most_draws: float) -> tuple[Floats, int]:
     """Each time that noise is all that is left, more is drawn."""
-    rng, counts, pool = np.random.default_rng(seed), list(_DRAWS), _Pool(likelihood)
+    rng, counts, pool = (
+        np.random.default_rng(seed),
+        [int(min(count, max(most_draws, _DRAWS[0]))) for count in _DRAWS],
+        _Pool(likelihood),
+    )
     plan = replace(likelihood.descent(pool.expect, 1e-4), max_iterations=25, longest_step=0.2)
     for number in range(_MOST_ROUNDS):
         report("Maximum likelihood", 1 - len(counts) / len(_DRAWS))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cavity.errors import InputError
+from cavity.learning.networks.features import Features
 from cavity.model.observations import Moments, Observations
 from cavity.numerics.arrays import Flags, Floats
 
@@ -19,10 +20,19 @@ class Task:
     source: Observations | Moments
     links: Flags
     """Which pairs may be coupled: symmetric, and false on the diagonal."""
+    given_features: Features | None = None
 
     @cached_property
     def moments(self) -> Moments:
         return self.source if isinstance(self.source, Moments) else Moments.of(self.source)
+
+    @cached_property
+    def features(self) -> Features:
+        if self.given_features:
+            return self.given_features
+        if isinstance(self.source, Moments):
+            return Features.of_spins(self.source.means)
+        return Features(self.source.frequencies, self.source.ordered)
 
     @property
     def rows(self) -> float:
@@ -54,6 +64,17 @@ class Settings(NamedTuple):
     joint: bool = False
     expectations: str = "auto"
     seed: int = 0
+    fdr: float | None = None
+    """The false discovery rate at which edges are chosen, or None if they are not."""
+
+
+class Support(NamedTuple):
+    """Matrices over the variables, with the fields on the diagonal."""
+
+    errors: Floats
+    p_values: Floats
+    cells: Floats | None
+    """With more than two categories: the errors of the tables of log weights, with a row for each category."""
 
 
 class Estimate(NamedTuple):
@@ -61,3 +82,4 @@ class Estimate(NamedTuple):
     h: Floats
     iterations: int = 0
     details: str = ""
+    support: Support | None = None

@@ -1,5 +1,6 @@
 """Maximum likelihood: match the model's moments to the data's."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,12 @@ from cavity.inference.exact.method import Exact
 from cavity.inference.infer import infer
 from cavity.inference.problem import Method
 from cavity.inference.reduction import reduced
-from cavity.learning.ising.likelihood import Likelihood
-from cavity.learning.ising.reweighting import fit_by_sampling
-from cavity.learning.ising.task import Estimate, Settings, Task
-from cavity.model.pairwise import ising
+from cavity.learning.networks.features import Features, Parameters
+from cavity.learning.networks.likelihood import Likelihood
+from cavity.learning.networks.reweighting import fit_by_sampling
+from cavity.learning.networks.task import Estimate, Settings
 from cavity.model.result import Result
-from cavity.numerics.arrays import Floats
+from cavity.numerics.arrays import Flags, Floats
 from cavity.numerics.descent import minimise
 from cavity.numerics.progress import quietly
 
@@ -23,28 +24,25 @@ EXPECTATIONS = ("auto", "exact", "loop-corrected", "sampled")
 _QUICKLY_EXACT = Exact(max_entries=2.0**22)
 
 
-def is_quickly_exact(task: Task) -> bool:
+def is_quickly_exact(features: Features, links: Flags) -> bool:
+    ones = Parameters(features.spread(links) * 1.0, np.ones(len(features.owners)))
     try:
-        _QUICKLY_EXACT.plan(reduced(ising(task.links * 1.0)).problem)
+        _QUICKLY_EXACT.plan(reduced(features.model(ones, np.argwhere(np.triu(links)))).problem)
     except TooLarge:
         return False
     return True
 
 
-def boltzmann(task: Task, settings: Settings, start: Estimate | None = None) -> Estimate:
-    if not (settings.l1 or settings.l2 or settings.pseudocount):
-        task.require_seen(task.moments, "Set l2 above 0.")
-    likelihood, how = Likelihood(task, settings), settings.expectations
+def boltzmann(likelihood: Likelihood, settings: Settings, start: Parameters, most_draws: float = math.inf) -> Estimate:
+    how = settings.expectations
     if how == "auto":
-        how = "exact" if is_quickly_exact(task) else "sampled"
-    first = np.append(np.arctanh(likelihood.means), np.zeros(len(likelihood.edges)))
-    if start:
-        first = np.append(start.h + start.J @ likelihood.means, start.J[likelihood.ends])
+        how = "exact" if is_quickly_exact(likelihood.features, likelihood.links) else "sampled"
+    first = np.append(start.h + start.J @ likelihood.means, start.J[likelihood.ends])
     if how == "sampled":
-        parameters, steps = fit_by_sampling(likelihood, first, settings.seed)
+        parameters, steps = fit_by_sampling(likelihood, first, settings.seed, most_draws)
     else:
         parameters, steps = _by_inference(likelihood, first, Exact() if how == "exact" else BetheLR(eta=1.0))
-    return likelihood.estimate(parameters)._replace(iterations=steps, details=f"{how} expectations")
+    return Estimate(*likelihood.unpacked(parameters), steps, f"{how} expectations")
 
 
 def _by_inference(likelihood: Likelihood, first: Floats, method: Method) -> tuple[Floats, int]:
@@ -63,10 +61,8 @@ def _by_inference(likelihood: Likelihood, first: Floats, method: Method) -> tupl
                 )
             return likelihood.wanted + 1e3 * (parameters - reached[0])
         latest[:], reached[:] = [result], [parameters]
-        assert result.magnetizations is not None
-        assert result.correlations is not None
-        shifts = result.magnetizations - likelihood.means
-        return np.append(shifts, result.correlations.array + shifts[likelihood.edges].prod(axis=1))
+        assert result.factor_marginals is not None
+        return likelihood.expected(result.factor_marginals.flat.values)
 
     reached = [first]
     plan = likelihood.descent(expect, 1e-8)
