@@ -29,6 +29,11 @@ BENCHMARKS = {
     "mean-field": "learning",
     "closed-form": "learning",
     "contacts": "learning",
+    "train": "wide",
+    "train-speed": "wide",
+    "annealing": "wide",
+    "scan": "wide",
+    "wide-calibration": "wide",
 }
 
 

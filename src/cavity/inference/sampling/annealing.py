@@ -89,7 +89,7 @@ class _Runs:
     def _witnesses(self) -> list[Witness]:
         return witnesses(self._problem, np.random.default_rng(self._seed))
 
-    def _measure(self, population: Population, sweeps: int) -> Floats:
+    def _measure(self, population: Population, _: int, sweeps: int) -> Floats:
         fields, tables = self._problem.fields, self._problem.factors.log_tables
         sums, counts = aligned(GROUPS, len(fields.values), WIDTH), np.zeros((GROUPS, len(tables.values), 1))
         population.dwell(sweeps, [Tally(*pair) for pair in zip(sums, counts, strict=True)])

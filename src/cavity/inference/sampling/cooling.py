@@ -43,15 +43,18 @@ class Cooling:
         legs = _LEAST_LEGS + 3 * len(self._stops)
         return self._sweeps * (self._step_work + dwelling * costs.tally_work(self.system)) + _LEG_WORK * legs
 
-    def shrink_to(self, work: float, dwelling: float) -> None:
-        self._sweeps *= min(1.0, work / self.work(dwelling))
+    def fit_to(self, work: float, dwelling: float) -> None:
+        self._sweeps = max(_LEAST_SWEEPS, self._sweeps * work / self.work(dwelling))
 
     @staticmethod
     def is_sound(pool: Pool) -> bool:
         return pool.scatter <= _MOST_SCATTER
 
-    def run(self, shares: Floats, measure: Callable[[Population, int], Floats]) -> Population:
-        """Spend these shares of the sweeps at the stops, and the rest on the way."""
+    def run(self, shares: Floats, measure: Callable[[Population, int, int], Floats]) -> Population:
+        """Spend these shares of the sweeps at the stops, and the rest on the way.
+
+        `measure` is given the population, the number of the stop, and the sweeps to spend there.
+        """
         size, pools = self.size, []
         population = Population(self.system, self.jumps, size, self._rng)
         betas, sweeps = self._legs(round(size.sweeps * (1 - shares.sum())))
@@ -60,7 +63,7 @@ class Cooling:
             if leg:
                 variances[leg] = population.cool(beta, int(sweeps[leg - 1]))
             if beta == self._stops[stop]:
-                averages = measure(population, math.ceil(size.sweeps * shares[stop]))
+                averages = measure(population, stop, math.ceil(size.sweeps * shares[stop]))
                 pools.append(Pool(population.log_z, averages, self._sweeps))
                 stop += 1
         # A leg's variance falls with its sweeps, so the total is least when they go by this length.

@@ -65,8 +65,9 @@ class Population:
         self._run(0.0, 1, lambda _: Tally())
 
     @property
-    def mean_log_weight(self) -> float:
-        return float(self._log_weights.mean())
+    def log_weights(self) -> Floats:
+        """Of the replicas as the last sweep left them, before any resampling."""
+        return self._log_weights.ravel()
 
     def _run(self, beta: float, sweeps: int, tally_of: Callable[[int], Tally]) -> Floats:
         """Returns the (groups, replicas) log ratios."""
@@ -142,6 +143,15 @@ class Pool:
     def deviations(self) -> Floats:
         """The standard deviations of the groups' averages."""
         return self._averages.std(axis=0, ddof=1)
+
+    def evenly(self) -> Pool:
+        """With equal weights, for groups that have each had time to forget how they came."""
+        return Pool(np.zeros(GROUPS), self._averages, self.sweeps)
+
+    def normal_log_z(self) -> tuple[float, float]:
+        """With its error, if the groups' log Z are normal, as sums of many small independent terms are."""
+        variance = self.scatter**2
+        return float(self._log_z.mean() + variance / 2), math.sqrt(variance / GROUPS + variance**2 / (2 * GROUPS - 2))
 
     def jackknife(self) -> tuple[Floats, Floats]:
         """log Z and the means, without each group in turn."""

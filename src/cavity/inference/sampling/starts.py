@@ -32,12 +32,17 @@ class Witness(NamedTuple):
 
     marginals: Floats
     log_z_bound: float
+    mean_log_weight: float
 
     def refutes(self, problem: Problem, marginals: Floats, errors: Floats, log_z: float, log_z_error: float) -> bool:
         """Whether it holds more weight than these estimates leave room for, as a phase that was never visited does."""
         generous = marginals + _ERRORS_ALLOWED * errors
         divergences = problem.fields.holding(scipy.special.rel_entr(self.marginals, generous)).reduce(np.add)
-        return bool(self.log_z_bound + divergences.max(initial=0) > log_z + _ERRORS_ALLOWED * log_z_error + _SLACK)
+        return is_above(self.log_z_bound + divergences.max(initial=0), log_z, log_z_error)
+
+
+def is_above(bound: float, log_z: float, log_z_error: float) -> bool:
+    return bool(bound > log_z + _ERRORS_ALLOWED * log_z_error + _SLACK)
 
 
 def witness_work(problem: Problem) -> float:
@@ -52,5 +57,6 @@ def witnesses(problem: Problem, rng: np.random.Generator) -> list[Witness]:
         with quietly():
             solution = MF().solve(soft, Run(1e-3, _WITNESS_STEPS, start))
         assert solution.log_z is not None
-        found.append(Witness(solution.marginals, solution.log_z))
+        entropy = scipy.special.entr(solution.marginals).sum()
+        found.append(Witness(solution.marginals, solution.log_z, solution.log_z - entropy))
     return found

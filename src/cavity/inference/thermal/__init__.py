@@ -1,0 +1,1 @@
+"""Thermodynamics against temperature."""
