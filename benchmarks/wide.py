@@ -123,7 +123,7 @@ def annealing(options):
             seconds, solution, log_z = _solve(wide.torus(side, beta)[0], Annealing(seed=seed))
             error = log_z - wide.kaufman(side, beta)
             print(
-                f"torus {side}, beta {beta:.4f}: {seconds:4.0f} s, log Z {error:+.3f} (stated {solution.log_z_error:.3f})",
+                f"torus {side}, beta {beta:.4f}: {seconds:4.0f} s, log Z {error:+.3f} ({solution.log_z_error:.3f})",
                 flush=True,
             )
         cube = generators.lattice((10, 10, 10), periodic=True)
@@ -136,7 +136,8 @@ def annealing(options):
         (seconds, one, log_z), (_, other, other_log_z) = (_solve(glass, Annealing(seed=seed + k)) for k in (0, 1000))
         print(
             f"8^3 glass: {seconds:4.0f} s, two seeds differ by {np.abs(one.marginals - other.marginals).mean():.1e} "
-            f"(each states {one.error_estimate:.1e}) and in log Z by {abs(log_z - other_log_z):.3f} ({one.log_z_error:.3f})"
+            f"(each states {one.error_estimate:.1e}) "
+            f"and in log Z by {abs(log_z - other_log_z):.3f} ({one.log_z_error:.3f})"
         )
 
 
@@ -206,7 +207,7 @@ def wide_calibration(options):
                 ratios.append(np.divide([*errors, abs(log_z - true_log_z)], stated))
         shares = ", ".join(f"{share:.1%}" for share in (np.array(ratios) <= 3).mean(axis=0))
         print(
-            f"{name}: {len(ratios)} of {len(seeds)} converged. Marginals, factor marginals and log Z within 3 estimates: "
+            f"{name}: {len(ratios)} of {len(seeds)} converged. Marginals, factors and log Z within 3 estimates: "
             f"{shares}; median ratio {np.median(ratios, axis=0).round(3)}, worst {np.max(ratios, axis=0).round(1)}",
             flush=True,
         )
