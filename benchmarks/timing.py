@@ -24,7 +24,7 @@ def side_by_side(work, ours, peer, theirs, target, agreement):
 
 def print_ratio(work, our_time, peer, their_time, target):
     print(
-        f"{work:34} {1e3 * our_time:9.1f} ms   {peer:14} {1e3 * their_time:9.1f} ms   "
+        f"{work:34} {1e3 * our_time:9.3f} ms   {peer:14} {1e3 * their_time:9.3f} ms   "
         f"{their_time / our_time:7.1f}x (target {target}x)",
         flush=True,
     )

@@ -32,6 +32,18 @@ def random_model(seed, size=7, factors=9, strength=1.0, zeros=0.0):
     return with_random_tables(rng.integers(1, 5, size).tolist(), scopes, strength, zeros, seed)
 
 
+def random_network(seed, zeros=0.0, size=7):
+    """A Bayesian network whose children lie on any axis."""
+    rng = np.random.default_rng(seed)
+    states, order, factors = rng.integers(1, 4, size), rng.permutation(size), []
+    for place, child in enumerate(order):
+        scope = rng.permutation([*rng.choice(order[:place], rng.integers(min(place, 2) + 1), replace=False), child])
+        table, axis = rng.random(states[scope]), list(scope).index(child)
+        table *= (rng.random(table.shape) >= zeros) | (table == table.max(axis, keepdims=True))
+        factors.append((scope.tolist(), table / table.sum(axis, keepdims=True)))
+    return cavity.FactorGraph(states, factors)
+
+
 def edges(graph):
     return [[i, j] for i, j in np.transpose(graph.nonzero()).tolist() if i < j]
 
@@ -60,3 +72,8 @@ TREES = {
     "no factors": cavity.FactorGraph([2, 2]),
     "no variables": cavity.FactorGraph([]),
 }
+
+LAWN = cavity.FactorGraph(
+    {"rain": ["no", "yes"], "grass": ["dry", "wet"]},
+    [(["rain"], [0.8, 0.2]), (["rain", "grass"], [[0.9, 0.1], [0.2, 0.8]])],
+)

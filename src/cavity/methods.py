@@ -9,10 +9,13 @@ from cavity.inference.cvm import CVM, CVMDC, CVMLR
 from cavity.inference.exact.method import Exact
 from cavity.inference.mean_field.adaptive import AdaptiveTAP
 from cavity.inference.mean_field.plefka import MF, TAP
+from cavity.inference.mini_bucket import MiniBucket
 from cavity.inference.problem import Method
+from cavity.inference.sampling.annealing import Annealing
 from cavity.inference.sampling.method import Gibbs
 from cavity.inference.susceptibility import ISusp, Susceptibility
 from cavity.inference.table import METHOD_PLACES, method_named
+from cavity.inference.train.method import Train
 from cavity.inference.trw import TRW
 
 __all__ = [
@@ -28,6 +31,7 @@ __all__ = [
     "TAP",
     "TRW",
     "AdaptiveTAP",
+    "Annealing",
     "Approx",
     "Auto",
     "BetheLR",
@@ -36,7 +40,9 @@ __all__ = [
     "Gibbs",
     "ISusp",
     "Method",
+    "MiniBucket",
     "Susceptibility",
+    "Train",
 ]
 
 METHODS = {name: method_named(name) for name in METHOD_PLACES}

@@ -107,3 +107,25 @@ def test_help_loads_no_numerical_library():
     )
     assert "--evidence" in lines.stdout
     assert "numpy" not in lines.stderr
+
+
+def test_a_table_of_cases(run, tmp_path):
+    (tmp_path / "m.csv").write_text("i,j,value\n-a,b,0.5\n")
+    (tmp_path / "cases.csv").write_text("id,b\n1,+1\n2,\n3,-1\n")
+    assert "'id'" in run("infer m.csv --evidence cases.csv")[2]
+    line = "infer m.csv --evidence cases.csv --column id=ignore"
+    rows = json.loads(run(f"{line} --json -o out.csv")[1])["rows"]
+    up = 1 / (1 + np.exp(-1))
+    np.testing.assert_allclose([row["marginals"][0][1] for row in rows], [up, 0.5, 1 - up])
+    assert (tmp_path / "out.csv").read_text().startswith("row,impossible,log_z,error_estimate,'-a=-1,")
+    assert f"1: {up:.4f}" in run(f"{line} --target=-a")[1]
+
+
+def test_an_evidence_file_of_several_samples_with_an_impossible_one(run, tmp_path):
+    (tmp_path / "m.uai").write_text("MARKOV 2 2 2 1 2 0 1 4 1 0 1 3")
+    (tmp_path / "m.evid").write_text("3\n1 0 1\n2 0 0 1 1\n0\n")
+    rows = json.loads(run("infer m.uai --evidence m.evid --json")[1])["rows"]
+    assert [row["log_z"] for row in rows] == [pytest.approx(np.log(4)), None, pytest.approx(np.log(5))]
+    assert [row["impossible"] for row in rows] == [False, True, False]
+    assert "impossible" in run("infer m.uai --evidence m.evid")[1]
+    assert json.loads(run("infer m.uai --target 1 --json")[1])["marginals"] == [pytest.approx([0.4, 0.6])]

@@ -26,7 +26,7 @@ run()
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send one process a Ctrl-C")
 def test_ctrl_c_stops_a_long_kernel_and_leaves_no_file(tmp_path):
-    command = [sys.executable, "-c", ENDLESS, "sample", GLASS, "--thin", "1000000000", "-o", tmp_path / "out.csv"]
+    command = [sys.executable, "-c", ENDLESS, "sample", GLASS, "--move=gibbs", "--thin", "1000000000", "-o", tmp_path / "out.csv"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline().startswith(b"begun")
@@ -48,3 +48,12 @@ def test_processes_share_a_cache_that_they_fill_together(tmp_path):
     assert first[0] == second[0] == later[0] != ""
     assert "Compiling" in first[1] + second[1]
     assert "Compiling" not in later[1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has this device")
+def test_a_full_standard_output_is_an_error_of_ours():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [sys.executable, "-m", "cavity", "--version"], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (done.returncode, done.stderr) == (2, "Error: The output could not be written: No space left on device.\n")

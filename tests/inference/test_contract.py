@@ -11,8 +11,9 @@ from tests.models import TREES, glass, random_model
 from tests.oracle import Enumeration, assert_exact, mean_error
 
 MEAN_FIELD = {"mf", "tap", "adaptive-tap"}
+RANDOM = {"gibbs", "annealing"}
 EXACT_ON_TREES = [
-    *(name for name in METHODS if name not in {*MEAN_FIELD, "gibbs"}),
+    *(name for name in METHODS if name not in MEAN_FIELD | RANDOM),
     DC(eta=1.0),
     DC(sequential=True),
     CVM(regions="clusters"),
@@ -42,7 +43,7 @@ def test_close_to_the_truth_at_weak_coupling(method):
         assert table.sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("gibbs", "trw")])
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in {*RANDOM, "trw"}])
 def test_labels_and_the_order_of_variables_change_nothing(method):
     """The sampler's noise and the spanning trees of trw do depend on the order."""
     model = glass(3, coupling=0.2) if method == "adaptive-tap" else random_model(3, strength=0.3)
@@ -83,7 +84,7 @@ def test_no_nan_at_strong_coupling(method):
 
 
 @pytest.mark.parametrize("tree", ["all observed", "no factors", "no variables"])
-@pytest.mark.parametrize("method", [*sorted(MEAN_FIELD), "gibbs"])
+@pytest.mark.parametrize("method", sorted(MEAN_FIELD | RANDOM))
 def test_independent_variables(method, tree):
     assert_exact(cavity.infer(TREES[tree], method), atol=1e-7)
 

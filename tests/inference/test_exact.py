@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,8 +7,12 @@ from hypothesis import strategies as st
 
 import cavity
 from cavity import generators
+from cavity.inference.buckets.order import find_order
+from cavity.inference.buckets.rotations import rotate
+from cavity.inference.reduction import reduced
 from cavity.methods import Exact
-from tests.models import glass, potts_glass, random_model
+from cavity.numerics import threads
+from tests.models import TREES, edges, glass, potts_glass, random_model, random_network, with_random_tables
 from tests.oracle import Enumeration, assert_exact
 
 
@@ -54,7 +60,80 @@ def test_covariances_of_any_two_variables():
             np.testing.assert_allclose(result.covariance(a, b), truth.covariance(a, b), atol=1e-12)
 
 
-@pytest.mark.parametrize(("side", "method"), [(60, Exact()), (12, Exact(max_entries=1e4)), (12, Exact(max_memory=1e4))])
+@pytest.mark.parametrize(("side", "method"), [(60, Exact()), (12, Exact(max_entries=1e4)), (12, Exact(max_memory=1e3))])
 def test_refuses_what_is_too_large(side, method):
     with pytest.raises(cavity.TooLarge, match="auto"):
         cavity.infer(glass(side), method)
+
+
+@given(st.integers(0, 10**6), st.sampled_from(["exact", "bp"]))
+def test_joints_equal_enumeration(seed, method):
+    model = random_model(seed).given({1: 0}) if method == "exact" else TREES["mixed"]
+    few = np.random.default_rng(seed).permutation(6)[: 1 + seed % 4].tolist()
+    np.testing.assert_allclose(cavity.infer(model, method).joint(*few), Enumeration(model).marginal(*few), atol=1e-7)
+
+
+def test_threads_change_no_bit(monkeypatch):
+    model, found = glass((19, 21), 0.6), []
+    for count in (1, 3):
+        monkeypatch.setattr(threads, "THREADS", count)
+        found.append(cavity.infer(model, "exact").factor_marginals.flat.values)
+    np.testing.assert_array_equal(*found)
+
+
+def test_slices_give_the_whole_answer():
+    model = with_random_tables([3] * 49, edges(generators.lattice((7, 7))), zeros=0.1)
+    whole, sliced = (cavity.infer(model, Exact(max_memory=memory)) for memory in (None, 3e4))
+    assert "slices" in sliced.details
+    assert sliced.log_z == pytest.approx(whole.log_z, rel=1e-12)
+    np.testing.assert_allclose(sliced.factor_marginals.flat.values, whole.factor_marginals.flat.values, atol=1e-12)
+    np.testing.assert_allclose(sliced.covariance(24, 3), whole.covariance(24, 3), atol=1e-12)
+
+    problem, rng = reduced(model).problem, np.random.default_rng(0)
+    elimination = Exact(max_memory=3e4).plan(problem.structure)
+    best = problem.log_weight(elimination.mode(problem.potentials)) + reduced(model).log_constant
+    assert best == pytest.approx(cavity.most_probable(model).log_weight)
+    samples = reduced(model).states(elimination.draw(problem.potentials, 5000, rng))
+    np.testing.assert_allclose(np.eye(3)[samples].mean(axis=0), whole.marginals, atol=0.03)
+
+
+def test_slices_run_on_an_executor_and_resume(tmp_path):
+    class Counting(ThreadPoolExecutor):
+        tasks = 0
+
+        def submit(self, *arguments):
+            self.tasks += 1
+            return super().submit(*arguments)
+
+    def solve(model):
+        with Counting(2) as pool:
+            return cavity.infer(model, Exact(max_memory=4e4, executor=pool, store=tmp_path)).log_z, pool.tasks
+
+    log_z, tasks = solve(glass(9))
+    assert log_z == pytest.approx(cavity.infer(glass(9)).log_z)
+    assert tasks > 1
+    next(tmp_path.glob("*.npz")).unlink()
+    assert solve(glass(9)) == (log_z, 1)
+    assert solve(glass(9, seed=1))[0] == pytest.approx(cavity.infer(glass(9, seed=1)).log_z)
+
+
+def test_rotations_mend_a_poor_order():
+    structure = reduced(generators.spin_glass(generators.random_regular(60, 3), 1.0, 0.0)).problem.structure
+    order = rotate(structure.tree(structure.free), 2e5, 0)
+    assert sorted(order) == list(range(60))
+    assert structure.tree(order).entries.sum() < 2 * find_order(structure, 2.0**30).entries
+    assert structure.tree(order).entries.sum() < structure.tree(structure.free).entries.sum() / 100
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_samples_follow_the_joint_distribution(seed, is_network):
+    model = (random_network(seed, 0.3, 5) if is_network else random_model(seed, 5, 6, zeros=0.1)).given({seed % 5: 0})
+    truth, count = Enumeration(model), 20_000
+    if truth.log_z == -np.inf:
+        with pytest.raises(cavity.Infeasible):
+            cavity.sample(model, count)
+        return
+    samples, p = cavity.sample(model, count, seed), truth.probabilities
+    seen = np.bincount(np.ravel_multi_index(samples.T, model.cardinalities), minlength=len(p))
+    assert samples.exact
+    assert (abs(seen - count * p) <= 5 * np.sqrt(count * p) + 2 * (p > 0)).all()

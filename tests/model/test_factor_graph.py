@@ -68,3 +68,37 @@ def test_beta_leaves_zeros_alone():
     model = FactorGraph([3], [([0], [0, 2, 4])])
     np.testing.assert_allclose(model.at_beta(2).factors[0].weights, [0, 4, 16])
     np.testing.assert_allclose(model.at_beta(0).factors[0].weights, [0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("states", "seen", "index"),
+    [
+        (["True", "False"], True, 0),
+        (["yes", "no"], np.False_, 1),
+        (["1", "0"], 1, 0),
+        (["1", "2", "3"], 2.0, 1),
+        (["01", "1"], "01", 0),
+        (["low", "high"], 1, 1),
+        ([10, 20], "20", 1),
+        ([-1, 1], 0, 0),
+    ],
+)
+def test_evidence_that_spells_a_name_means_that_state(states, seen, index):
+    assert cavity.infer(cavity.FactorGraph({"x": states}), evidence={"x": seen}).marginals["x"][index] == 1
+
+
+@pytest.mark.parametrize(
+    ("states", "seen"), [(["1", "2"], 0), (["01", "1"], 1), (["up", "down"], True), (["a", "b"], "1")]
+)
+def test_evidence_that_could_mean_another_state_is_refused(states, seen):
+    with pytest.raises(cavity.InputError, match="no state"):
+        cavity.FactorGraph({"x": states}).given({"x": seen})
+
+
+def test_results_cannot_be_written_to():
+    model = cavity.ising([[0, 1], [1, 0]], 0.3)
+    result, rows = cavity.infer(model), cavity.compile(model).infer_many([{}])
+    arrays = result.marginals[0], result.factor_marginals[0], result.magnetizations, result.correlations.array
+    for array in (*arrays, cavity.most_probable(model).state, rows.marginals[0], rows.log_z):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 0

@@ -63,10 +63,19 @@ def main(arguments: list[str] | None = None) -> None:
         # The terminal may not have every letter of a label.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="cavity")
+        try:
+            app(arguments, prog_name="cavity")
+        finally:
+            sys.stdout.flush()
     except CavityError as error:
         warn(f"Error: {error}")
         sys.exit(error.exit_code)
     except MemoryError:
         warn("Error: The memory ran out. Close other programs, or use a cheaper method.")
         sys.exit(TooLarge.exit_code)
+    except OSError as error:
+        # Files have messages of their own, so this is the standard output. Python would flush it again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            warn(f"Error: The output could not be written: {error.strerror}.")
+        sys.exit(CavityError.exit_code)

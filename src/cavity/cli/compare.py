@@ -21,6 +21,7 @@ def compare(
     ] = None,
     beta: options.Beta = 1.0,
     seconds: Annotated[float, Option(help="The most time for each method, and the time for a sampled truth.")] = 15.0,
+    column: options.Column = None,
     json: options.Json = False,
     output: Annotated[options.Paths, options.output(".csv or .json")] = None,
     plot: options.Plot = None,
@@ -34,7 +35,9 @@ def compare(
     outputs = Outputs(output, records_formatter_for, plot, [path, evidence])
     with showing_progress():
         names = ",".join(methods).split(",") if methods else None
-        comparison = cavity.compare(load_model(path, evidence, observe, beta), names, seconds=seconds)
+        comparison = cavity.compare(
+            load_model(path, evidence, observe, beta, options.columns(column)), names, seconds=seconds
+        )
         truth = {"method": comparison.truth.method, "error_estimate": comparison.truth.error_estimate}
         records = Records("methods", Trial._fields, comparison.best_first(), {"truth": truth})
         outputs.write(records, draw=lambda: cavity.plot_comparison(comparison))

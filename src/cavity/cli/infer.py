@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -15,8 +16,14 @@ from cavity.inference.table import METHOD_PLACES
 
 def infer(
     path: options.Model,
-    evidence: options.Evidence = None,
+    evidence: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A UAI evidence file of one or more samples, or a table with a row for each case."),
+    ] = None,
     observe: options.Observe = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="VARIABLE", help="Compute only this marginal. May be repeated.")
+    ] = None,
     method: Annotated[str, Option(help=f"One of {', '.join(METHOD_PLACES)}.")] = "auto",
     beta: options.Beta = 1.0,
     mode: Annotated[bool, Option("--mode", help="Find the most probable joint state in place of marginals.")] = False,
@@ -28,12 +35,19 @@ def infer(
     regions: Annotated[str | None, Option(help="bethe, chessboard, loops, cycles, windows or clusters.")] = None,
     clamp: Annotated[int, Option(metavar="K", help="Clamp this many variables around the method.")] = 0,
     sweeps: Annotated[int | None, Option(help="The length of each chain of gibbs.")] = None,
+    bond: Annotated[int | None, Option(help="The bond of train, which otherwise raises it as needed.")] = None,
+    entries: Annotated[
+        float | None, Option(help="The largest table of mini-bucket or of a region, or all the work of exact.")
+    ] = None,
+    store: Annotated[Path | None, Option(metavar="FOLDER", help="Keep the slices of exact, to resume from.")] = None,
     seed: options.Seed = None,
     tol: Annotated[float, Option(help="Stop when a step moves no probability by more than this.")] = 1e-8,
     strict: Annotated[bool, Option(help="Fail rather than report an iterate that has not converged.")] = True,
     correlate: Annotated[
         list[str] | None, Option(metavar="A,B", help="Also give the covariance of two variables. May be repeated.")
     ] = None,
+    explain: Annotated[bool, Option("--explain", help="Tell what auto or approx tried, and why.")] = False,
+    column: options.Column = None,
     json: options.Json = False,
     output: Annotated[
         options.Paths, options.output(".csv, .json, .MAR or .PR; with --mode, .csv, .json or .MAP")
@@ -41,33 +55,54 @@ def infer(
     plot: options.Plot = None,
 ) -> None:
     """Marginals, correlations, energy, entropy and log Z of a model."""
-    from cavity.cli.inputs import load_model, method_with, pair_in
+    from cavity.cli.inputs import label_in, load_cases, load_model, method_with, pair_in
     from cavity.cli.outputs import Outputs
-    from cavity.cli.summaries import print_mode, print_result
-    from cavity.formats.results import format_json, formatter_for
+    from cavity.cli.summaries import print_mode, print_result, print_rows
+    from cavity.formats.results import format_json, format_rows_json, formatter_for, rows_formatter_for
     from cavity.formats.states import format_mode_json, mode_formatter_for
 
+    columns, inputs = options.columns(column), [path, evidence]
+    settings: dict[str, Any] = {
+        "seconds": seconds,
+        "max_memory": memory and memory * 1e9,
+        "max_entries": entries,
+        "store": store,
+    }
+    settings |= {"eta": eta, "regions": regions, "sweeps": sweeps, "bond": bond}
     if mode:
-        if method != "auto" or any((seconds, memory, eta, regions, clamp, sweeps, correlate, plot)):
-            raise InputError("--mode goes only with --evidence, --observe, --beta, --seed, --json and -o.")
-        outputs = Outputs(output, mode_formatter_for, None, [path, evidence])
+        if method != "auto" or any((*settings.values(), clamp, correlate, plot, target, explain)):
+            raise InputError("--mode goes only with --evidence, --observe, --beta, --seed, --column, --json and -o.")
+        outputs = Outputs(output, mode_formatter_for, None, inputs)
         with showing_progress():
-            found = cavity.most_probable(load_model(path, evidence, observe, beta), seed=seed or 0)
+            found = cavity.most_probable(load_model(path, evidence, observe, beta, columns), seed=seed or 0)
             outputs.write(found)
         return print(format_mode_json(found), end="") if json else print_mode(found)
 
-    limits = {"seconds": seconds, "max_memory": memory and memory * 1e9}
-    chosen = method_with(method, clamp, eta=eta, regions=regions, sweeps=sweeps, seed=seed, **limits)
+    chosen = method_with(method, clamp, **settings)
     pairs: list[tuple[Hashable, Hashable]] = []
-    outputs = Outputs(output, partial(formatter_for, pairs=pairs), plot, [path, evidence])
+    outputs = Outputs(output, partial(formatter_for, pairs=pairs), plot, inputs)
     with showing_progress():
-        model = load_model(path, evidence, observe, beta)
-        pairs += [pair_in(model, typed) for typed in correlate or ()]
-        result = cavity.infer(model, chosen, tol=tol, strict=strict)
-        for pair in pairs:
+        model, cases = load_cases(path, evidence, observe, beta, columns)
+        targets = [label_in(model, typed) for typed in target] if target else None
+        run: dict[str, Any] = {"tol": tol, "strict": strict, "seed": seed or 0}
+        if cases is not None:
+            if correlate or plot or explain:
+                raise InputError("--correlate, --plot and --explain take one row of evidence, and this file has many.")
+            outputs = Outputs(output, rows_formatter_for, None, inputs)
+            outputs.write(rows := cavity.compile(model, chosen, **run).infer_many(cases, targets))
+        else:
+            pairs += [pair_in(model, typed) for typed in correlate or ()]
+            result = (
+                cavity.compile(model, chosen, **run).infer(None, targets)
+                if targets
+                else cavity.infer(model, chosen, **run)
+            )
             # This may fail, and then no file must have been written.
-            result.covariance(*pair)
-        outputs.write(result, draw=lambda: cavity.plot_marginals(result))
-    if not result.converged:
-        warn(f"Warning: {result.method} did not converge. This is its last iterate, not an answer.")
-    return print(format_json(result, pairs), end="") if json else print_result(result, pairs)
+            report = format_json(result, pairs) if json else [result.covariance(*pair) for pair in pairs]
+            outputs.write(result, draw=lambda: cavity.plot_marginals(result))
+    for each in rows.approximate.values() if cases is not None else [result]:
+        if not each.converged:
+            warn(f"Warning: {each.method} did not converge. This is its last iterate, not an answer.")
+    if cases is not None:
+        return print(format_rows_json(rows), end="") if json else print_rows(model, rows)
+    return print(report, end="") if json else print_result(result, pairs, explain)

@@ -10,7 +10,7 @@ from cavity.formats.tokens import Tokens
 from cavity.model.checks import require_few_variables
 from cavity.model.clauses import satisfiability
 from cavity.model.factor_graph import FactorGraph
-from cavity.model.factors import from_batch, join
+from cavity.model.factors import from_batch, join_shared
 from cavity.model.variables import Variables
 from cavity.numerics.arrays import Ragged
 
@@ -49,7 +49,7 @@ def parse_cnf(text: str) -> FactorGraph:
     model = satisfiability(variables, _clauses(Tokens(clauses, header.end()), size, int(header[3])))
     if weights is None:
         return model
-    return FactorGraph(variables, join(model.tables, from_batch(variables, np.arange(size)[:, None], weights)))
+    return FactorGraph(variables, join_shared(model.shared, from_batch(variables, np.arange(size)[:, None], weights)))
 
 
 def _clauses(tokens: Tokens, size: int, declared: int) -> Ragged:

@@ -1,4 +1,4 @@
-"""Models from dimod and pgmpy. They are known by their attributes, so neither library is imported."""
+"""Models from dimod, pgmpy and pyAgrum. They are known by their attributes, so no such library is imported."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -18,13 +18,14 @@ _Batch = tuple[Ints, Floats]
 def as_model(model: Any) -> FactorGraph:
     if isinstance(model, FactorGraph):
         return model
-    libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-    if not libraries & {"dimod", "pgmpy"}:
-        raise InputError(
-            "This needs a model: make one with cavity.read, cavity.ising or cavity.FactorGraph, or give one of "
-            "dimod's or pgmpy's."
-        )
-    return from_dimod(model) if "dimod" in libraries else from_pgmpy(model)
+    libraries = {kind.__module__.partition(".")[0].lower() for kind in type(model).__mro__}
+    for library, convert in {"dimod": from_dimod, "pgmpy": from_pgmpy, "pyagrum": from_pyagrum}.items():
+        if library in libraries:
+            return convert(model)  # type: ignore[operator]
+    raise InputError(
+        "This needs a model: make one with cavity.read, cavity.ising or cavity.FactorGraph, or give one of "
+        "dimod's, pgmpy's or pyAgrum's."
+    )
 
 
 def from_dimod(model: Any, beta: float = 1.0) -> FactorGraph:
@@ -129,3 +130,19 @@ def _in_order(table: Any, names: dict[Hashable, list[Hashable]]) -> Floats:
                 )
             weights = weights.take([own.index(name) for name in names[label]], axis)
     return weights
+
+
+def from_pyagrum(network: Any) -> FactorGraph:
+    """From a Bayesian network or a Markov random field, with its names of variables and of states.
+
+    >>> import pyagrum
+    >>> from_pyagrum(pyagrum.fastBN("rain{no|yes}->grass{dry|wet}")).variables.states(1)
+    ('dry', 'wet')
+    """
+    if hasattr(network, "utility") or not (hasattr(network, "cpt") or hasattr(network, "factors")):
+        raise InputError(f"A {type(network).__name__} is neither pyAgrum's BayesNet nor its MarkovRandomField.")
+    nodes = sorted(network.nodes())
+    tables = map(network.cpt, nodes) if hasattr(network, "cpt") else map(network.factor, network.factors())
+    states = {network.variable(node).name(): network.variable(node).labels() for node in nodes}
+    # In pyAgrum's tables the first variable runs fastest.
+    return FactorGraph(states, [(table.names[::-1], table.toarray()) for table in tables])

@@ -34,7 +34,8 @@ def format_samples_csv(variables: Variables, samples: Ints) -> str:
 
 
 def format_samples_json(variables: Variables, samples: Ints) -> str:
-    return json.dumps({"variables": list(variables), "samples": samples.tolist()}, default=plain) + "\n"
+    record = {"method": getattr(samples, "method", None), "variables": list(variables), "samples": samples.tolist()}
+    return json.dumps(record, default=plain) + "\n"
 
 
 def format_samples_npy(variables: Variables, samples: Ints) -> bytes:

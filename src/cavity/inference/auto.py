@@ -1,9 +1,7 @@
 """The method `auto`."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
-from cavity.errors import TooLarge
 from cavity.inference.approx.method import Approx
 from cavity.inference.exact.method import Exact
 from cavity.inference.problem import Problem, Run, Solution
@@ -30,7 +28,7 @@ class Auto(Approx):
         return Exact(by_time if self.max_entries is None else self.max_entries, self.max_memory)
 
     def solve(self, problem: Problem, run: Run) -> Solution:
-        with suppress(TooLarge):
-            return self.exact.solve(problem, run)
+        if not (elimination := self.exact.plan(problem.structure)).obstacle:
+            return self.exact.solve_by(elimination, problem.potentials)
         require_satisfiable(problem)
         return super().solve(problem, run)

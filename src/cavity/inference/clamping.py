@@ -14,7 +14,7 @@ import scipy
 from cavity.errors import Infeasible, InputError, TooLarge
 from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.reduction.conditioning import Conditioner
-from cavity.inference.reduction.constraints import NO_SOLUTION, require_satisfiable
+from cavity.inference.reduction.constraints import CONTRADICTION, require_satisfiable
 from cavity.inference.reduction.reduce import Reduction
 from cavity.inference.regions.graph import bethe_regions
 from cavity.model.checks import require_count
@@ -90,7 +90,7 @@ def solve_clamped(problem: Problem, method: Method, chosen: Ints, run: Run, whol
             reduction = conditioner.given(state)
             branches.append(_solve_branch(reduction, method, run, _starts(problem, whole, chosen, state)))
     if not branches:
-        raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
+        raise Infeasible(CONTRADICTION)
     return _mix(conditioner, branches, len(chosen))
 
 
@@ -113,7 +113,13 @@ def _solve_branch(reduction: Reduction, method: Method, run: Run, starts: list[F
 
     branches = []
     for start in starts:
-        own = Run(run.tol, run.max_iterations, None if start is None else reduction.restrict(start), locate=locate)
+        own = Run(
+            run.tol,
+            run.max_iterations,
+            None if start is None else reduction.restrict(start),
+            locate=locate,
+            seed=run.seed,
+        )
         solution = method.solve(reduction.problem, own)
         if solution.log_z is None:
             raise InputError(f"Clamping mixes by log Z, which {solution.method} does not give. Clamp around bethe-lr.")
@@ -156,4 +162,5 @@ def _mix(conditioner: Conditioner, branches: list[_Branch], clamped: int) -> Sol
         eta=min((solution.eta for solution in solutions if solution.eta is not None), default=None),
         error_estimate=exact,
         factor_error_estimate=exact,
+        log_z_error=exact,
     )

@@ -8,7 +8,10 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from cavity.inference.buckets.numbers import Potentials
+from cavity.inference.buckets.tree import Structure
 from cavity.model.factors import Factors
+from cavity.model.result import Step
 from cavity.numerics.arrays import Floats, Ints, Ragged, row
 from cavity.numerics.jit import kernel
 
@@ -54,6 +57,18 @@ class Problem:
     def log_weight(self, state: Ints) -> float:
         return _log_weight(self.fields, self.factors, state)
 
+    def energy(self, solution: Solution) -> float:
+        of_factors = mean_log_weight(solution.factor_marginals, self.factors.log_tables.values)
+        return 0.0 - of_factors - mean_log_weight(solution.marginals, self.fields.values)
+
+    @property
+    def structure(self) -> Structure:
+        return Structure(self.cardinalities, self.factors.scopes, np.arange(self.size))
+
+    @property
+    def potentials(self) -> Potentials:
+        return Potentials(self.fields, self.factors.shared, np.full(self.size, -1))
+
     def has_shape_of(self, other: Problem) -> bool:
         pairs = zip(
             (self.fields.starts, *self.factors.scopes), (other.fields.starts, *other.factors.scopes), strict=True
@@ -86,6 +101,14 @@ def _log_weight(fields: Ragged, factors: Factors, state: Ints) -> float:
     return total
 
 
+@kernel
+def mean_log_weight(probabilities: Floats, log_weights: Floats) -> float:
+    total = 0.0
+    for k in range(len(probabilities)):
+        total += probabilities[k] * (log_weights[k] if probabilities[k] > 0 else 0.0)
+    return total
+
+
 class Covariances(Protocol):
     def __call__(self, variable: int) -> Floats:
         """p(x_i, x_j) - p(x_i) p(x_j), with a row for each state of `variable` and a column for every state."""
@@ -114,6 +137,15 @@ class Solution:
     """A standard error, or an estimate of the same size where log Z is not random."""
     draw: Callable[[int, np.random.Generator], Ints] | None = None
     """Gives so many joint states, as (n, variables), from the distribution that this solution stands for."""
+    log_z_bounds: tuple[float, float] | None = None
+    """Certain ones, from a method that has any."""
+    withheld: str = ""
+    """Why there is no log Z, though the method gave one."""
+    joint: Callable[[Ints], Floats] | None = None
+    """The distribution of these variables, from a method that has a way of its own."""
+    source: Method | None = None
+    """The method to run again with some variables fixed, where `auto` or `approx` chose one."""
+    trace: tuple[Step, ...] = ()
     log_z_of_copies: Floats | None = None
     details: str = ""
     trouble: str = ""
@@ -126,8 +158,8 @@ class Solution:
 class Run:
     """The settings that all methods share."""
 
-    tol: float
-    max_iterations: int
+    tol: float = 1e-8
+    max_iterations: int = 2000
     start_marginals: Floats | None = None
     restart: object = None
     locate: Callable[[Any], int] = int

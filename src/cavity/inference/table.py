@@ -25,6 +25,9 @@ METHOD_PLACES = {
     "lcbp": "cavities.method:LCBP",
     "lcbp-lr": "cavities.method:LCBPLR",
     "gibbs": "sampling.method:Gibbs",
+    "train": "train.method:Train",
+    "mini-bucket": "mini_bucket:MiniBucket",
+    "annealing": "sampling.annealing:Annealing",
 }
 
 
@@ -32,3 +35,9 @@ def method_named(name: str) -> type[Method]:
     from cavity.model.checks import one_of
 
     return resolve_name(f"cavity.inference.{METHOD_PLACES[one_of(name, METHOD_PLACES, 'method')]}")
+
+
+def as_method(method: str | Method) -> Method:
+    from cavity.inference.problem import Method
+
+    return method if isinstance(method, Method) else method_named(method)()

@@ -16,6 +16,8 @@ MAX_TABLE_ENTRIES = 2**26
 """For one factor, and so for the states of one variable."""
 MAX_LOG_WEIGHT = 1e100
 """Sums of log weights must stay far from overflow."""
+ROUNDING_OF_TABLES = 1e-6
+"""Probabilities that sum to 1 within this count as a distribution. Published networks have about seven digits."""
 
 
 def as_floats(values: Any, what: str) -> Floats:

@@ -1,6 +1,7 @@
 """The variables of a model: their labels, state counts and state names."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from numbers import Integral
@@ -82,16 +83,22 @@ class Variables(Sequence[Hashable]):
     def are_binary(self) -> bool:
         return bool((self.cardinalities == 2).all())
 
-    def index(self, label: Any, *_: int) -> int:
+    def _find(self, label: Any) -> int:
         try:
-            if isinstance(self._labels, range) and isinstance(label, Integral):
+            if isinstance(self._labels, range) and isinstance(label, int | np.integer):
                 return self._labels.index(int(label))
             return self._indices[label]
         except KeyError, TypeError, ValueError:
+            return -1
+
+    def __contains__(self, label: Any) -> bool:
+        return self._find(label) >= 0
+
+    def index(self, label: Any, *_: int) -> int:
+        if (index := self._find(label)) < 0:
             examples = ", ".join(map(repr, self._labels[:3]))
-            raise UnknownVariable(
-                f"The model has no variable {label!r}. Its {len(self):,} labels begin {examples}."
-            ) from None
+            raise UnknownVariable(f"The model has no variable {label!r}. Its {len(self):,} labels begin {examples}.")
+        return index
 
     def states(self, index: int) -> Sequence[Hashable]:
         return range(self.cardinalities[index]) if self._state_names is None else self._state_names[index]
@@ -106,15 +113,28 @@ class Variables(Sequence[Hashable]):
         return label_array(chain.from_iterable(self._state_names))
 
     def state_index(self, index: int, state: Hashable) -> int:
-        """Find a state by its name or, unless some name is the index of another state, by its index."""
+        """Find a state by its name, by the spelling of its name, or by its index where no name looks like one."""
         names = self.states(index)
         if state in names:
             return names.index(state)
-        indices: Sequence[Hashable] = range(len(names))
-        if state in indices and not any(name in indices and name != k for k, name in enumerate(names)):
-            return indices.index(state)
+        if not isinstance(names, range) or isinstance(state, str):
+            spellings, wanted = list(map(_spelling, names)), _spelling(state)
+            if spellings.count(wanted) == 1:
+                return spellings.index(wanted)
+            indices: Sequence[Hashable] = range(len(names))
+            misleads = any(each in indices and each != k for k, each in enumerate(spellings))
+            if state in indices and not (misleads or isinstance(state, bool)):
+                return indices.index(state)
         listed = f"0 to {len(names) - 1}" if isinstance(names, range) else ", ".join(map(repr, names))
         raise InputError(f"Variable {self[index]!r} has no state {state!r}. Its states are {listed}.")
+
+
+def _spelling(state: Hashable) -> Hashable:
+    """What stays of a name when a spreadsheet or a frame has read it: a truth value or a number, or its letters."""
+    text = str(state).strip().casefold()
+    with suppress(ValueError):
+        return float(text)
+    return {"yes": "true", "no": "false"}.get(text, text)
 
 
 def _state_names(label: Hashable, states: Any) -> Sequence[Hashable]:

@@ -1,7 +1,7 @@
 """Flat results, looked up by label."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,52 @@ import numpy as np
 from cavity.errors import InputError, UnknownVariable
 from cavity.model.couplings import Couplings
 from cavity.model.tabular import Columns, Tabular
-from cavity.model.variables import Variables
-from cavity.numerics.arrays import Floats, Ints, Ragged, first_occurrences
+from cavity.model.variables import SPIN_STATES, Variables
+from cavity.numerics.arrays import Floats, Ints, Ragged, first_occurrences, read_only
+
+
+class AnnotatedArray(np.ndarray):
+    """An array that knows something more. Whatever is computed from it is a plain one."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self)[key]
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+class ByState(AnnotatedArray):
+    """Probabilities whose last axis also takes a state's name, if that is text."""
+
+    _find: Callable[[Hashable], int] | None = None
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__((..., self._find(key)) if isinstance(key, str) and self._find else key)[()]
+
+
+def by_state(variables: Variables, index: int, probabilities: Floats) -> Floats:
+    if isinstance(variables.states(index), range) or variables.states(index) is SPIN_STATES:
+        return probabilities
+    named = probabilities.view(ByState)
+    named._find = partial(variables.state_index, index)
+    return named
 
 
 class Marginals:
     """One distribution for each variable. Like a pandas Series, it is indexed by label and iterates over values."""
 
     def __init__(self, variables: Variables, flat: Floats) -> None:
-        self._variables = variables
-        self.flat = Ragged(variables.state_starts, flat)
+        self._variables, self._flat = variables, flat
+
+    @property
+    def flat(self) -> Ragged:
+        return Ragged(self._variables.state_starts, read_only(self._flat))
 
     def __getitem__(self, label: Hashable) -> Floats:
-        return self.flat.row(self._variables.index(label))
+        return by_state(self._variables, index := self._variables.index(label), self.flat.row(index))
 
     def __len__(self) -> int:
         return len(self._variables)
@@ -63,9 +96,9 @@ class EdgeValues(Mapping[tuple[Hashable, Hashable], float], Tabular):
         edges = np.sort(edges, axis=1)
         distinct = first_occurrences(edges @ [len(variables), 1])
         self._variables = variables
-        self.edges: Ints = edges[distinct]
+        self.edges: Ints = read_only(edges[distinct])
         """Variable indices, of shape (edges, 2)."""
-        self.array: Floats = values[distinct]
+        self.array: Floats = read_only(values[distinct])
 
     @cached_property
     def _positions(self) -> dict[tuple[int, int], int]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cavity.numerics.jit import inlined, kernel, returning_view
+from cavity.numerics.jit import allocating, inlined, kernel, returning_view
 
 # NumPy's annotations lose the element type in most arithmetic, so these names state it without enforcing it.
 Floats = NDArray[Any]
@@ -145,3 +145,28 @@ def add_axis(offsets: Offsets, size: int, states: int, stride: int) -> int:
         for k in range(size):
             copy[k] = offsets[k] + state * stride
     return size * states
+
+
+@allocating
+def integers(size: int, value: int) -> Ints:
+    """`np.full` for kernels, compiled once."""
+    values = np.empty(size, np.int64)
+    for k in range(size):
+        values[k] = value
+    return values
+
+
+@allocating
+def floats(size: int, value: float) -> Floats:
+    values = np.empty(size)
+    for k in range(size):
+        values[k] = value
+    return values
+
+
+@inlined
+def sort_few(values: Ints) -> None:
+    for k in range(1, len(values)):
+        while k and values[k - 1] > values[k]:
+            values[k - 1], values[k] = values[k], values[k - 1]
+            k -= 1

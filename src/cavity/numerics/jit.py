@@ -39,9 +39,18 @@ class _ForLoading:
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that allocates nothing. Without reference counts, slicing an array in it is free."""
+    return _cached(function, _nrt=False)
+
+
+def allocating[Function: Callable[..., Any]](function: Function) -> Function:
+    """A kernel that may make arrays, for steps so short that calling NumPy between them would take most of the time."""
+    return _cached(function, _nrt=True)
+
+
+def _cached(function: Callable[..., Any], **options: Any) -> Any:
     # Numba names a kernel's cache after it, and by itself notices a change only in the kernel's own file.
     function.__qualname__ += "_" + fingerprint(function.__module__, __name__)
-    compiled: Any = _compiler(fastmath=_REORDER, _nrt=False)(function)
+    compiled: Any = _compiler(fastmath=_REORDER, **options)(function)
     # With no folder to write to, every run compiles.
     with suppress(RuntimeError):
         compiled.enable_caching()

@@ -8,13 +8,14 @@ from cavity.numerics.quota import memory_left
 _ALWAYS_FITS = 2**27
 
 
+def fits_in_memory(size: float) -> bool:
+    """Whether `size` bytes fit within the budget and within the memory that is free."""
+    return size <= memory_allowed() and (size <= _ALWAYS_FITS or size <= free_memory())
+
+
 def require_memory(size: float, purpose: str, advice: str) -> None:
-    """Raise TooLarge unless `size` bytes fit within the budget and within the memory that is free."""
-    room = float("inf") if size <= _ALWAYS_FITS else free_memory()
-    reason = "is free"
-    if memory_allowed() < room:
-        room, reason = memory_allowed(), "is allowed"
-    if size > room:
+    if not fits_in_memory(size):
+        room, reason = min((free_memory(), "is free"), (memory_allowed(), "is allowed"))
         raise TooLarge(f"{purpose} needs {size / 1e9:.3g} GB of memory and {room / 1e9:.3g} GB {reason}. {advice}")
 
 

@@ -1,121 +1,122 @@
 """The method `exact`."""
 
-from dataclasses import dataclass
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from cavity.errors import Infeasible, TooLarge
-from cavity.inference.exact.buckets import Scratch, Share, scratch_for, send_down, send_up, store_marginals
-from cavity.inference.exact.order import find_order
-from cavity.inference.exact.tree import JunctionTree, build_tree
+from cavity.formats.files import PathLike
+from cavity.inference.buckets.numbers import Potentials
+from cavity.inference.buckets.tree import Structure
+from cavity.inference.exact.elimination import Calibration, Elimination, mix, plan_elimination
 from cavity.inference.problem import Method, Problem, Run, Solution
-from cavity.inference.reduction.constraints import NO_SOLUTION
+from cavity.inference.reduction.constraints import CONTRADICTION
 from cavity.model.checks import require_number
-from cavity.numerics.arrays import Floats, starts_of
+from cavity.model.factors import SharedFactors, join_shared
+from cavity.numerics.arrays import Floats, Ints, equal_rows
 from cavity.numerics.budget import within
-from cavity.numerics.memory import require_memory
-from cavity.numerics.progress import report
-from cavity.numerics.threads import run_together, threads_for
 
-# Between batches we report progress and Python sees Ctrl-C.
-_BATCH_ENTRIES = 2**24
-_ADVICE = "Use the method auto, or add evidence."
+WORK_PER_ENTRY = 8.0
+"""Of both passes, in the units of `Attempt.work`."""
+_MOST_TASKS = 64
 
 
 @dataclass(frozen=True)
 class Exact(Method):
-    """The junction tree. Its cost is estimated first, and it raises TooLarge beyond these limits."""
+    """Variable elimination, in slices if it would not fit in memory. Its cost is estimated first.
+
+    It raises TooLarge beyond `max_entries`.
+    """
 
     name = "exact"
     finds_contradictions = True
 
-    max_entries: float = 2.0**34
+    max_entries: float = 2.0**37
     """Table entries to work through, at roughly 10^8 a second."""
-    max_memory: float | None = None
-    """Bytes. The free memory is always a limit."""
+    max_memory: float | None = 6e9
+    """Bytes, for each slice. The free memory is always a limit."""
+    executor: Executor | None = field(default=None, kw_only=True, compare=False)
+    """Runs the slices: any `concurrent.futures.Executor`, or a Dask client. None runs them in turn, on all threads."""
+    store: PathLike | None = field(default=None, kw_only=True)
+    """A folder that keeps finished slices, so that an interrupted run resumes."""
 
     def __post_init__(self) -> None:
-        require_number(self.max_entries, "max_entries", 1, 2.0**38)
+        require_number(self.max_entries, "max_entries", 1, 2.0**46)
         if self.max_memory is not None:
             require_number(self.max_memory, "max_memory", 0)
 
-    def plan(self, problem: Problem) -> JunctionTree:
-        elimination = find_order(problem, self.max_entries)
-        if elimination.entries > self.max_entries:
-            raise TooLarge(
-                f"Exact inference needs at least {elimination.entries:.2g} table entries in the best order found, "
-                f"and the limit is {self.max_entries:.2g}. {_ADVICE}"
-            )
-        tree = build_tree(problem, elimination.cliques)
-        numbers = tree.table_starts[-1] + threads_for(elimination.entries) * tree.input_sizes.max(initial=0)
+    def plan(self, structure: Structure, runs: float = 1.0) -> Elimination:
         with within(memory=self.max_memory):
-            require_memory(8.0 * numbers, "Exact inference", _ADVICE)
-        return tree
+            return plan_elimination(structure, self.max_entries, runs)
 
     def solve(self, problem: Problem, run: Run) -> Solution:
-        tree = self.plan(problem)
-        log_z, marginals, factor_marginals = _calibrate(tree, problem.fields.values, problem.factors.log_tables.values)
-        covariances = _ByConditioning(problem, tree, marginals)
+        return self.solve_by(self.plan(problem.structure), problem.potentials)
+
+    def solve_by(self, elimination: Elimination, potentials: Potentials) -> Solution:
+        log_z, marginals, factor_marginals = self.calibrate(elimination, potentials, counts=True)
+        slices = len(elimination.slices(potentials))
         return Solution(
-            self.name, marginals, factor_marginals, log_z, covariances, error_estimate=0.0, factor_error_estimate=0.0
+            method=self.name,
+            details=f"{slices:,} slices" * (slices > 1),
+            marginals=marginals,
+            factor_marginals=factor_marginals,
+            log_z=log_z,
+            log_z_error=0.0,
+            log_z_bounds=(log_z, log_z),
+            covariances=partial(_covariances, elimination, potentials, marginals),
+            source=Exact(),
+            joint=partial(exact_joint, potentials),
+            error_estimate=0.0,
+            factor_error_estimate=0.0,
         )
 
+    def calibrate(self, elimination: Elimination, potentials: Potentials, counts: bool = False) -> Calibration:
+        """Raises TooLarge or Infeasible."""
+        require_affordable(elimination)
+        if not (self.executor or self.store):
+            found = elimination.calibrate(potentials, counts)
+        else:
+            from cavity.numerics.executors import InThisThread
+            from cavity.sweeps import sweep
 
-def _shares(tree: JunctionTree, first: int, stop: int) -> list[tuple[Share, Scratch]]:
-    parts = threads_for(tree.entries_of(first)) if stop == first + 1 else 1
-    return [(Share(first, stop, part, parts), scratch_for(tree, first, stop)) for part in range(parts)]
-
-
-def pass_up(tree: JunctionTree, fields: Floats, log_tables: Floats, maximise: bool = False) -> tuple[float, Floats]:
-    """log Z, or the largest log weight, and the pool of tables with every message in it."""
-    pool, done = np.empty(tree.table_starts[-1]), starts_of(tree.entries)
-    np.concatenate([fields, log_tables], out=pool[: len(fields) + len(log_tables)])
-    total = 0.0
-    for first, stop in _batches(tree):
-        report("Exact inference", 0.4 * done[first] / done[-1])
-        total += sum(run_together(lambda task: send_up(tree, pool, *task, maximise), _shares(tree, first, stop)))
-    if total == -np.inf:
-        raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
-    return total, pool
-
-
-def _calibrate(tree: JunctionTree, fields: Floats, log_tables: Floats) -> tuple[float, Floats, Floats]:
-    """log Z, the marginals and the factor marginals."""
-    (log_z, pool), done = pass_up(tree, fields, log_tables), starts_of(tree.entries)
-    for first, stop in reversed(_batches(tree)):
-        report("Exact inference", 1 - 0.6 * done[stop] / done[-1])
-        tasks = _shares(tree, first, stop)
-        run_together(lambda task: send_down(tree, pool, *task), tasks)
-        for share, scratch in tasks:
-            if share.parts > 1:
-                store_marginals(tree, pool, share.first, scratch.marginals, share.part)
-    return log_z, pool[: len(fields)].copy(), pool[len(fields) : len(fields) + len(log_tables)].copy()
+            count, solve = len(elimination.slices(potentials)), partial(_solve_slices, elimination, potentials, counts)
+            cuts = np.linspace(0, count, min(count, _MOST_TASKS) + 1).round().astype(int).tolist()
+            tasks = [{"first": first, "stop": stop} for first, stop in pairwise(cuts)]
+            done = sweep(solve, tasks, executor=self.executor or InThisThread(), store=self.store)
+            found = mix(Calibration(float(log_z[0]), *rest) for log_z, *rest in done.results)
+        if found.log_z == -np.inf:
+            raise Infeasible(CONTRADICTION)
+        return found
 
 
-def _batches(tree: JunctionTree) -> list[tuple[int, int]]:
-    """Runs of buckets. One that is worth several threads stands alone."""
-    entries = tree.entries
-    large = np.flatnonzero(entries >= 2**19) if threads_for(entries.max(initial=0)) > 1 else np.empty(0, np.int64)
-    full = np.flatnonzero(np.diff(starts_of(entries) // _BATCH_ENTRIES)) + 1
-    return list(pairwise(np.unique(np.concatenate([[0, len(entries)], large, large + 1, full])).tolist()))
+def require_affordable(elimination: Elimination) -> None:
+    if elimination.obstacle:
+        raise TooLarge(f"Exact inference {elimination.obstacle}. Use the method auto, or add evidence.")
 
 
-@dataclass(frozen=True)
-class _ByConditioning:
-    problem: Problem
-    tree: JunctionTree
-    marginals: Floats
+def _solve_slices(elimination: Elimination, potentials: Potentials, counts: bool, first: int, stop: int) -> list[Any]:
+    log_z, marginals, sums = elimination.calibrate(potentials, counts, range(first, stop))
+    return [np.array([log_z]), marginals, sums]
 
-    def __call__(self, variable: int) -> Floats:
-        fields = self.problem.fields
-        own = fields.holding(self.marginals).row(variable)
-        covariances = np.zeros((len(own), len(self.marginals)))
-        # The rows sum to zero, so the likeliest state needs no run of its own.
-        for state in np.flatnonzero((own > 0) & (np.arange(len(own)) != own.argmax())):
-            clamped = fields.holding(fields.values.copy())
-            clamped.row(variable)[np.arange(len(own)) != state] = -np.inf
-            conditional = _calibrate(self.tree, clamped.values, self.problem.factors.log_tables.values)[1]
-            covariances[state] = own[state] * (conditional - self.marginals)
-        covariances[own.argmax()] = -covariances.sum(axis=0)
-        return covariances
+
+def exact_joint(potentials: Potentials, variables: Ints) -> Floats:
+    """As the marginal of a new factor of ones."""
+    shape = potentials.fields.lengths[variables]
+    ones = SharedFactors(equal_rows(variables[None]), np.zeros(1, np.int64), np.zeros(shape.prod()))
+    widened, exact = potentials._replace(factors=join_shared(ones, potentials.factors)), Exact()
+    return exact.calibrate(exact.plan(widened.structure), widened, counts=True).counts[: shape.prod()].reshape(shape)
+
+
+def _covariances(elimination: Elimination, potentials: Potentials, marginals: Floats, variable: int) -> Floats:
+    own = potentials.fields.holding(marginals).row(variable)
+    covariances = np.zeros((len(own), len(marginals)))
+    # The rows sum to zero, so the likeliest state needs no run of its own.
+    for state in np.flatnonzero((own > 0) & (np.arange(len(own)) != own.argmax())):
+        conditional = elimination.calibrate(potentials.given(variable, int(state))).marginals
+        covariances[state] = own[state] * (conditional - marginals)
+    covariances[own.argmax()] = -covariances.sum(axis=0)
+    return covariances

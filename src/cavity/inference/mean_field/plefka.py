@@ -15,9 +15,9 @@ import scipy
 
 from cavity.errors import InputError, NotConverged
 from cavity.inference.loops.response import LinearResponse
-from cavity.inference.problem import Method, Problem, Run, Solution
+from cavity.inference.problem import Method, Problem, Run, Solution, mean_log_weight
 from cavity.inference.reduction.constraints import find_state, has_zeros
-from cavity.inference.regions.graph import bethe_regions, mean_log_weight
+from cavity.inference.regions.graph import bethe_regions
 from cavity.inference.regions.projections import Projections
 from cavity.numerics.arrays import Flags, Floats, Ints, Ragged, row
 from cavity.numerics.elementary import log, softmax

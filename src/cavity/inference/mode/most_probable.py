@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cavity.errors import NotConverged, TooLarge
+from cavity.errors import Infeasible, NotConverged
 from cavity.inference.auto import Auto
-from cavity.inference.exact.maximum import exact_mode
 from cavity.inference.mode.search import search
 from cavity.inference.reduction import prepared, reduced, require_satisfiable
+from cavity.inference.reduction.constraints import CONTRADICTION
 from cavity.model.checks import require_count
 from cavity.model.factor_graph import Evidence, FactorGraph
 from cavity.model.result import Mode
@@ -28,11 +28,13 @@ def most_probable(
     with reporting_to(progress):
         reduction = reduced(model)
         problem = reduction.problem
-        try:
-            method, state = "exact", exact_mode(problem, Auto().exact.plan(problem))
-        except TooLarge:
+        elimination = Auto().exact.plan(problem.structure)
+        if elimination.obstacle:
             require_satisfiable(problem)
-            method, state = "search", search(problem, seed)
+        method = "search" if elimination.obstacle else "exact"
+        state = search(problem, seed) if elimination.obstacle else elimination.mode(problem.potentials)
+    if state is None:
+        raise Infeasible(CONTRADICTION)
     log_weight = problem.log_weight(state) + reduction.log_constant
     if log_weight == -np.inf:
         raise NotConverged("The search found no state of positive weight. There may be none; or try another seed.")

@@ -4,8 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from cavity.errors import Infeasible, TooLarge
-from cavity.inference.exact.maximum import exact_mode
+from cavity.errors import Infeasible
 from cavity.inference.exact.method import Exact
 from cavity.inference.problem import Problem, Run
 from cavity.inference.propagation.converge import converge
@@ -31,23 +30,21 @@ _ENTRIES_PER_VARIABLE = 400
 def search(problem: Problem, seed: int) -> Ints:
     """It may have weight zero, if no other was found."""
     rng, soft = np.random.default_rng(seed), problem.softened()
-    conditioner = Conditioner(soft)
     starts = [_decimate(Conditioner(problem), soft), *_anneal(problem, soft, rng)]
     best, *others = sorted(starts, key=soft.log_weight, reverse=True)
     for other in others:
         # The two differ in separate patches, and the better of each can be taken.
-        with suppress(TooLarge):
-            best = _solve_rest(conditioner, np.where(best == other, best, -1))
-    return _improve(conditioner, best, rng)
+        if (crossed := _solve_rest(soft, np.where(best == other, best, -1))) is not None:
+            best = crossed
+    return _improve(soft, best, rng)
 
 
-def _solve_rest(conditioner: Conditioner, state: Ints) -> Ints:
-    """The best state of the variables that are -1. Raises TooLarge unless that is cheap."""
-    reduction = conditioner.given(state)
+def _solve_rest(problem: Problem, state: Ints, whole: Problem | None = None) -> Ints | None:
+    """With the best states for the variables that are -1. None unless that is cheap and has weight."""
+    potentials = problem.potentials._replace(fixed=state)
     with quietly():
-        return reduction.states(
-            exact_mode(reduction.problem, _small_exact(conditioner.problem).plan(reduction.problem))
-        )
+        elimination = _small_exact(whole or problem).plan(potentials.structure)
+        return None if elimination.obstacle else elimination.mode(potentials)
 
 
 def _small_exact(problem: Problem) -> Exact:
@@ -60,10 +57,10 @@ def _decimate(conditioner: Conditioner, soft: Problem) -> Ints:
     with suppress(Infeasible):
         while True:
             report("Decimating", float(np.mean(state >= 0)))
-            with suppress(TooLarge):
-                return _solve_rest(conditioner, state)
             reduction = conditioner.given(state)
             rest = reduction.problem
+            if (solved := _solve_rest(rest, np.full(rest.size, -1), soft)) is not None:
+                return reduction.states(solved)
             messages = TableMessages(graph := bethe_regions(rest), maximise=True)
             messages.seed(graph.inner.log_tables.values)
             with quietly():
@@ -93,18 +90,16 @@ def _anneal(problem: Problem, soft: Problem, rng: np.random.Generator) -> list[I
     return chains.states
 
 
-def _improve(conditioner: Conditioner, state: Ints, rng: np.random.Generator) -> Ints:
+def _improve(problem: Problem, state: Ints, rng: np.random.Generator) -> Ints:
     """Free as many random variables as can be solved exactly, with the others fixed. That never loses."""
-    problem = conditioner.problem
     exact, best, share, idle = _small_exact(problem), problem.log_weight(state), 0.6, 0
     rounds = max(8, int(_SEARCH_ENTRIES / exact.max_entries))
     for number in range(rounds):
         report("Local search", number / rounds)
-        try:
-            state = _solve_rest(conditioner, np.where(rng.random(problem.size) < share, -1, state))
-        except TooLarge:
+        if (solved := _solve_rest(problem, np.where(rng.random(problem.size) < share, -1, state))) is None:
             share *= 0.85
             continue
+        state = solved
         share, gain = min(1.0, 1.04 * share), problem.log_weight(state) - best
         best, idle = best + gain, 0 if gain > 1e-9 else idle + 1
         if idle == _PATIENCE:

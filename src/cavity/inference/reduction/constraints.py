@@ -19,6 +19,7 @@ _FOUND, _REFUTED, _UNDECIDED = range(3)
 _REMOVED, _PENDING, _WORK = range(3)
 
 NO_SOLUTION = "The constraints and the evidence contradict each other, so every state has probability zero."
+CONTRADICTION = f"{NO_SOLUTION} Check the evidence and the zeros in the tables."
 
 
 class Network(NamedTuple):
@@ -85,7 +86,7 @@ def find_state(problem: Problem, preferences: Floats) -> tuple[Ints, bool]:
         _, network = _network(problem.factors, allowed)
         outcome = _search(network, preferences, network.constraints_on.lengths, np.empty((problem.size, 3), np.int64))
     if outcome == _REFUTED:
-        raise Infeasible(f"{NO_SOLUTION} Check the evidence and the zeros in the tables.")
+        raise Infeasible(CONTRADICTION)
     return allowed.holding(np.where(allowed.values, preferences, -np.inf)).argmax(), outcome == _FOUND
 
 

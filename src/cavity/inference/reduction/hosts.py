@@ -2,18 +2,14 @@
 
 import numpy as np
 
-from cavity.numerics.arrays import Ints, Ragged, group_by, row
+from cavity.numerics.arrays import Ints, Ragged, group_by, row, sort_few
 from cavity.numerics.jit import inlined, kernel
 
 
 @kernel
 def sort_rows(scopes: Ragged) -> None:
-    values = scopes.values
     for index in range(len(scopes.starts) - 1):
-        for k in range(scopes.starts[index] + 1, scopes.starts[index + 1]):
-            while k > scopes.starts[index] and values[k - 1] > values[k]:
-                values[k - 1], values[k] = values[k], values[k - 1]
-                k -= 1
+        sort_few(row(scopes, index))
 
 
 def first_equal(rows: Ragged) -> Ints:

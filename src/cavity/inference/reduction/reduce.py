@@ -61,6 +61,11 @@ class Reduction:
         self.log_constant = float(hosted.values[0] + evidence[allowed.values & ~self._free_states].sum())
         self.problem = Problem(fields, Factors(merged_scopes, hosted.between(1 + free, hosted.rows)))
 
+    @property
+    def certain_states(self) -> Ints:
+        """Those of the fixed variables, among all the model's states."""
+        return np.flatnonzero(self.allowed.values & ~self._free_states)
+
     def marginals(self, solution: Solution) -> Floats:
         marginals = self.allowed.values.astype(np.float64)
         marginals[self._free_states] = solution.marginals

@@ -14,6 +14,7 @@ class Unchanged:
     """Answers as a `Reduction` does."""
 
     log_constant = 0.0
+    certain_states = np.empty(0, np.int64)
 
     @staticmethod
     def suits(model: FactorGraph) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cavity.inference.problem import Problem
+from cavity.inference.problem import Problem, mean_log_weight
 from cavity.inference.reduction.transfer import Embedding
 from cavity.inference.regions.projections import Projections, project, project_on_variables, sum_over_scopes
 from cavity.inference.regions.schedule import Schedule, plan_sweep
@@ -162,14 +162,6 @@ def _sum_worth(beliefs: Floats, log_weights: Floats, counting: Floats, worth: Fl
     for k in range(len(worth)):
         own = beliefs[k * size : (k + 1) * size]
         worth[k] = mean_log_weight(own, log_weights[k * size :]) + _entropy(own, counting[k * size :])
-
-
-@kernel
-def mean_log_weight(probabilities: Floats, log_weights: Floats) -> float:
-    total = 0.0
-    for k in range(len(probabilities)):
-        total += probabilities[k] * (log_weights[k] if probabilities[k] > 0 else 0.0)
-    return total
 
 
 @kernel

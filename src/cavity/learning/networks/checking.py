@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cavity.errors import NotConverged
-from cavity.inference.sampling.sample import sample
+from cavity.inference.sample import sample
 from cavity.learning.networks.features import Features, Parameters
 from cavity.learning.networks.statistics import Statistics
 from cavity.model.observations import Moments

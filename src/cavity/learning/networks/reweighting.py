@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from cavity.errors import NotConverged
-from cavity.inference.sampling.sample import sample
+from cavity.inference.sample import sample
 from cavity.learning.networks.likelihood import Likelihood
 from cavity.numerics.arrays import Floats
 from cavity.numerics.descent import minimise

@@ -1,0 +1,1 @@
+"""Many questions to one model: targets, joints and rows of evidence."""
