@@ -38,6 +38,9 @@ BENCHMARKS = {
     "annealing": "wide",
     "scan": "wide",
     "wide-calibration": "wide",
+    "networks": "networks",
+    "structures": "families",
+    "scans": "families",
 }
 
 

@@ -17,6 +17,9 @@ def main():
     parser.add_argument("--data", type=Path, help="a folder with suite/, uai/ and alignments/")
     parser.add_argument("--seeds", type=int, nargs=2, help="the range of seeds for calibration and rankers")
     parser.add_argument("--ccmpred", metavar="CCMPRED", help="the path of CCMpred's program")
+    parser.add_argument("--plmc", metavar="PLMC", help="the path of plmc's program")
+    parser.add_argument("--families", type=Path, help="a folder of NAME.fasta and NAME.pdb")
+    parser.add_argument("--scans", type=Path, help="a folder of NAME.a2m and NAME.csv")
     parser.add_argument("--sib", metavar="FOLDER", help="the folder with sib.py and its compiled module")
     parser.add_argument(
         "--openabm", nargs=3, metavar="PATH", help="OpenABM's program, and its files of parameters and households"

@@ -26,7 +26,18 @@ run()
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send one process a Ctrl-C")
 def test_ctrl_c_stops_a_long_kernel_and_leaves_no_file(tmp_path):
-    command = [sys.executable, "-c", ENDLESS, "sample", GLASS, "--move=gibbs", "--thin", "1000000000", "-o", tmp_path / "out.csv"]
+    command = [
+        sys.executable,
+        "-c",
+        ENDLESS,
+        "sample",
+        GLASS,
+        "--move=gibbs",
+        "--thin",
+        "1000000000",
+        "-o",
+        tmp_path / "out.csv",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline().startswith(b"begun")

@@ -8,7 +8,22 @@ from typing import Annotated
 
 import typer
 
-from cavity.cli import compare, contacts, infer, lattice, learn, mutations, reproduce, risk, sample, simulate, track
+from cavity.cli import (
+    compare,
+    contacts,
+    generate,
+    infer,
+    lattice,
+    learn,
+    mutations,
+    reproduce,
+    risk,
+    sample,
+    scan,
+    score,
+    simulate,
+    track,
+)
 from cavity.cli.interrupts import exit_soon_after_interrupt
 from cavity.cli.terminal import warn
 from cavity.errors import CavityError, TooLarge
@@ -19,9 +34,12 @@ for command in (
     infer.infer,
     compare.compare,
     sample.sample,
+    scan.scan,
     learn.learn,
     contacts.contacts,
     mutations.mutations,
+    score.score,
+    generate.generate,
     risk.risk,
     track.track,
     simulate.simulate,

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cavity.errors import NotConverged, TooLarge
+from cavity.errors import NotConverged
 from cavity.inference.bethe import BetheLR
 from cavity.inference.exact.method import Exact
 from cavity.inference.infer import infer
 from cavity.inference.problem import Method
-from cavity.inference.reduction import reduced
+from cavity.inference.queries.plan import compile
 from cavity.learning.networks.features import Features, Parameters
 from cavity.learning.networks.likelihood import Likelihood
 from cavity.learning.networks.reweighting import fit_by_sampling
@@ -26,11 +26,7 @@ _QUICKLY_EXACT = Exact(max_entries=2.0**22)
 
 def is_quickly_exact(features: Features, links: Flags) -> bool:
     ones = Parameters(features.spread(links) * 1.0, np.ones(len(features.owners)))
-    try:
-        _QUICKLY_EXACT.plan(reduced(features.model(ones, np.argwhere(np.triu(links)))).problem)
-    except TooLarge:
-        return False
-    return True
+    return compile(features.model(ones, np.argwhere(np.triu(links))), _QUICKLY_EXACT).is_exact
 
 
 def boltzmann(likelihood: Likelihood, settings: Settings, start: Parameters, most_draws: float = math.inf) -> Estimate:

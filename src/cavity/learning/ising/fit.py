@@ -1,1 +1,0 @@
-from cavity.learning.networks.ising import IsingFit as IsingFit

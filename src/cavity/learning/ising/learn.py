@@ -1,1 +1,0 @@
-from cavity.learning.networks.learn import learn_ising as learn_ising

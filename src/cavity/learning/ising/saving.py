@@ -1,1 +1,0 @@
-from cavity.learning.saving import write_fit as write_fit
