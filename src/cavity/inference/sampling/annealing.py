@@ -100,7 +100,8 @@ class _Runs:
         population = cooling.run(np.array([self.dwelling]), self._measure)
         (pool,), split = cooling.pools, [len(problem.fields.values)]
         log_zs, means = pool.jackknife()
-        log_z_error, errors = float(jackknife_error(log_zs)), jackknife_error(means)
+        # Sixteen groups can agree by chance, and that is just when a run would stop.
+        log_z_error, errors = max(float(jackknife_error(log_zs)), pool.least_variance**0.5), jackknife_error(means)
         marginals, factor_marginals = np.split(pool.means, split)
         generous = errors[: split[0]] + 1 / size.replicas
         trouble = ""

@@ -13,6 +13,8 @@ from cavity.numerics.lanes import WIDTH
 
 _LEAST_SWEEPS, _LEAST_WORK = 128 * GROUPS * WIDTH, 1e7
 _LEAST_LEGS = 32
+# Once a replica's log ratio varies this little, more replicas gain as much as more sweeps, and see rarer phases.
+_ENOUGH_VARIANCE, _ENOUGH_SWEEPS = 1.0, 512
 _LEG_WORK = 2e5
 # Up to this scatter of the groups' log Z, their errors held on lattices, glasses and many-body models.
 _MOST_SCATTER = 0.5
@@ -29,14 +31,16 @@ class Cooling:
         self._sweeps = max(_LEAST_SWEEPS, _LEAST_WORK / self._step_work)
         # Legs are spaced evenly in a length that at first is log(beta + shift).
         self._shift = hottest_beta(system)
-        self._betas, self._lengths, self._variance = np.array([0, stops[-1]]), np.array([0.0, 1.0]), 0.0
+        self._betas, self._lengths = np.array([0, stops[-1]]), np.array([0.0, 1.0])
+        self._variance = 0.0
+        """Of a replica's log ratio along the best schedule, times its sweeps."""
         self.pools: list[Pool] = []
         """One for each stop."""
 
     @property
     def size(self) -> Size:
         """Of the next run."""
-        return size_for(self.system, self._sweeps)
+        return size_for(self.system, self._sweeps, max(_ENOUGH_SWEEPS, self._variance / _ENOUGH_VARIANCE))
 
     def work(self, dwelling: float) -> float:
         """Of the next run, if it spends this share of its sweeps at the stops."""
@@ -64,7 +68,7 @@ class Cooling:
                 variances[leg] = population.cool(beta, int(sweeps[leg - 1]))
             if beta == self._stops[stop]:
                 averages = measure(population, stop, math.ceil(size.sweeps * shares[stop]))
-                pools.append(Pool(population.log_z, averages, self._sweeps))
+                pools.append(Pool(population.log_z, averages, self._sweeps, population.least_variance))
                 stop += 1
         # A leg's variance falls with its sweeps, so the total is least when they go by this length.
         lengths = np.sqrt(variances * np.append(0, sweeps)).cumsum()

@@ -38,8 +38,9 @@ class Size(NamedTuple):
         return GROUPS * WIDTH * self.blocks
 
 
-def size_for(system: System, total_sweeps: float) -> Size:
-    replicas = min(math.sqrt(total_sweeps / _SWEEPS_PER_REPLICA), _MOST_STATES / max(system.fields.rows, 1))
+def size_for(system: System, total_sweeps: float, most_sweeps: float) -> Size:
+    replicas = max(math.sqrt(total_sweeps / _SWEEPS_PER_REPLICA), total_sweeps / most_sweeps)
+    replicas = min(replicas, _MOST_STATES / (WIDTH + system.fields.rows))
     blocks = max(1, round(replicas / (GROUPS * WIDTH)))
     return Size(blocks, round(total_sweeps / (GROUPS * WIDTH * blocks)))
 
@@ -62,6 +63,8 @@ class Population:
         priors = system.fields.holding(system.priors).reduce(np.logaddexp)
         self.log_z = np.full(GROUPS, priors.sum())
         """Each group's estimate."""
+        self.least_variance = 0.0
+        """Of the log of their mean, if replicas forgot each leg in the next."""
         self._run(0.0, 1, lambda _: Tally())
 
     @property
@@ -97,6 +100,7 @@ class Population:
         dead, parents = np.flatnonzero(copies == 0), np.repeat(np.arange(len(copies)), (copies - 1).clip(0))
         blocks = self._states.reshape(len(copies) // WIDTH, -1, WIDTH)
         blocks[dead // WIDTH, :, dead % WIDTH] = blocks[parents // WIDTH, :, parents % WIDTH]
+        self.least_variance += float((np.diff(sums, prepend=0) * (replicas / sums[:, -1:])).var()) / log_ratios.size
         return float(log_ratios.var())
 
     def dwell(self, sweeps: int, tallies: Sequence[Tally]) -> None:
@@ -112,15 +116,17 @@ class Population:
 class Pool:
     """Each group's estimates of Z and of some averages, over all the runs so far, which count by their sweeps."""
 
-    def __init__(self, log_z: Floats, averages: Floats, sweeps: float) -> None:
+    def __init__(self, log_z: Floats, averages: Floats, sweeps: float, least_variance: float) -> None:
         """`averages` has a row for each group."""
-        self._log_z, self._averages, self.sweeps = log_z, averages, sweeps
+        self._log_z, self._averages, self.sweeps, self.least_variance = log_z, averages, sweeps, least_variance
 
     def joined(self, other: Pool) -> Pool:
         sweeps = self.sweeps + other.sweeps
         ours, theirs = (pool._log_z + math.log(pool.sweeps / sweeps) for pool in (self, other))
         share = scipy.special.expit(theirs - ours)[:, None]
-        return Pool(np.logaddexp(ours, theirs), (1 - share) * self._averages + share * other._averages, sweeps)
+        averages = (1 - share) * self._averages + share * other._averages
+        least_variance = sum(pool.least_variance * (pool.sweeps / sweeps) ** 2 for pool in (self, other))
+        return Pool(np.logaddexp(ours, theirs), averages, sweeps, least_variance)
 
     @property
     def scatter(self) -> float:
@@ -146,7 +152,7 @@ class Pool:
 
     def evenly(self) -> Pool:
         """With equal weights, for groups that have each had time to forget how they came."""
-        return Pool(np.zeros(GROUPS), self._averages, self.sweeps)
+        return Pool(np.zeros(GROUPS), self._averages, self.sweeps, 0.0)
 
     def normal_log_z(self) -> tuple[float, float]:
         """With its error, if the groups' log Z are normal, as sums of many small independent terms are."""
