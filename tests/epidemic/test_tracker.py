@@ -1,13 +1,18 @@
 import datetime
+import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cavity
-from cavity.epidemic import Disease, Tracker, outbreak, risk
+from cavity.epidemic import Disease, Scenario, Tracker, outbreak, risk, simulate
 from tests.epidemic.records import columns, random_contacts, some_tests
 
 DISEASE = Disease(seed_probability=0.02).scaled(3)
+# Saved by cavity 0.2.0, with the answers that it gave.
+FORMAT_1 = Path(__file__).parent / "format1"
 
 
 def on_days(table, first, stop):
@@ -116,7 +121,70 @@ def test_damaged_and_newer_files_are_refused(records, tmp_path):
         np.savez(path, **arrays | {name: arrays[name] + 500})
         with pytest.raises(cavity.InputError, match="not a whole tracker"):
             Tracker.load(path)
-    header = arrays["header"].tobytes().replace(b'"version": 1', b'"version": 2')
+    header = arrays["header"].tobytes().replace(b'"version": 2', b'"version": 3')
     np.savez(path, **arrays | {"header": np.frombuffer(header, np.uint8)})
     with pytest.raises(cavity.InputError, match="Upgrade"):
         Tracker.load(path)
+
+
+def test_files_of_format_1_give_the_answers_that_they_gave(tmp_path):
+    answers, tracker = json.loads((FORMAT_1 / "answers.json").read_text()), Tracker.load(FORMAT_1 / "tracker.npz")
+    assert tracker.people == answers["people"]
+    np.testing.assert_allclose(tracker.risk(tol=1e-7).state()[:, 1], answers["infected"], atol=2e-6)
+    tracker.save(tmp_path / "state")
+    tracker = Tracker.load(tmp_path / "state")
+    tracker.add_day({"i": ["p1"], "j": ["new"]}, {"person": ["p1"], "result": ["positive"]})
+    np.testing.assert_allclose(tracker.risk(tol=1e-7).state()[:, 1], answers["infected_next_day"], atol=2e-6)
+    checkpoint = shutil.copy(FORMAT_1 / "checkpoint.npz", tmp_path)
+    resumed = simulate(Scenario(days=30, **answers["scenario"]), "bp", checkpoint=checkpoint)
+    assert (resumed.cumulative.tolist(), resumed.confirmed.tolist()) == (answers["cumulative"], answers["confirmed"])
+
+
+@pytest.mark.parametrize("quiet_days", [1, 12])
+def test_newcomers_prior_does_not_depend_on_how_few_came_first(quiet_days):
+    crowd = {"i": range(100), "j": range(100, 200), "day": [quiet_days] * 100}
+    tracker = Tracker(Disease(), window=10)
+    tracker.add_day({"i": [0], "j": [1], "day": [quiet_days - 1]})
+    tracker.add_day(crowd)
+    np.testing.assert_allclose(by_person(tracker.risk())[2:100], risk(crowd, None, Disease()).state()[2:100], atol=1e-3)
+
+
+def test_a_test_counts_once_however_often_it_is_given():
+    contacts, test = {"i": [1], "j": [2], "day": [4]}, [(1, 3, "positive"), (2, 5, "negative")]
+    tracker = Tracker(DISEASE)
+    tracker.add_day(contacts, columns("person day result", test * 2))
+    tracker.add_tests(columns("person day result", test))
+    np.testing.assert_allclose(
+        tracker.risk().infected, risk(contacts, columns("person day result", test), DISEASE).infected, atol=1e-4
+    )
+
+
+def test_an_update_is_never_lost_and_the_file_is_private(tmp_path):
+    tracker, path = Tracker(DISEASE), tmp_path / "state"
+    tracker.add_day({"i": [1], "j": [2]})
+    path.touch(0o644)
+    tracker.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    first, second = Tracker.load(path), Tracker.load(path)
+    for person, each in enumerate((first, second), 1):
+        each.add_tests({"person": [person], "result": ["I"]})
+    first.save(path)
+    first.save(path)
+    with pytest.raises(cavity.InputError, match="another update"):
+        second.save(path, along_with={tmp_path / "risks": "stale"})
+    assert (Tracker.load(path).risk().known_positive.tolist(), (tmp_path / "risks").exists()) == ([True, False], False)
+
+
+@pytest.mark.parametrize("learn", [False, True])
+def test_cases_and_onsets_still_count_when_they_have_left_the_window(learn, tmp_path):
+    contacts = columns(
+        "i j day weight", [("a", "b", 4, 8), ("c", "d", 6, 8), *((f"x{k}", "y", k, 1) for k in range(22))]
+    )
+    tests = columns("person day result onset", [("a", 5, "positive", None), ("c", 8, "positive", 7)])
+    tracker = Tracker(window=10, learn=learn)
+    tracker.add_day(contacts, tests)
+    tracker.save(tmp_path / "state")
+    tracked, expected = Tracker.load(tmp_path / "state").risk(), risk(contacts, tests, learn=learn)
+    np.testing.assert_allclose(by_person(tracked), by_person(expected), atol=0.12 if learn else 0.03)
+    assert tracked.known_positive.sum() == 2
+    assert list(tracked.estimates) == ["transmission", "detection", "outside"] * learn

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -94,6 +95,9 @@ def test_a_shorter_step_and_ids_with_zeros(read):
         ("i,j,day,weight\nal,bo,1,-1\n", TESTS, "negative"),
         (CONTACTS, TESTS.replace("al,", "Al,"), "'Al' and 'al' look alike"),
         ("i,j\nal,bo\n", TESTS, "column of times"),
+        ("i,j,t\nal,bo,1\n", TESTS, "days or seconds"),
+        ("i,j,day,weight\nal,bo,1,1e-400\n", TESTS, "1e-400"),
+        (CONTACTS, "id,day,result,onset\nal,3,+,1\nal,4,+,2\n", "Line 3: This person has another onset"),
         (CONTACTS, TESTS.replace("positive", "1"), "t.csv: Line 2: The result '1'"),
         (CONTACTS, "person,date,result\nal,2024-02-20,S\n", "contacts are timed in days"),
     ],
@@ -108,3 +112,66 @@ def test_limits_on_days(read):
         read(CONTACTS, days=10)
     with pytest.raises(cavity.TooLarge, match="Check the dates"):
         read("i,j,date\nal,bo,2024-02-20\nal,bo,2042-02-20\n")
+
+
+def test_an_unknown_column_is_refused_until_it_is_mapped_or_ignored(read):
+    contacts, tests = "i,j,day,risk\nal,bo,0,1\nbo,cy,13,1\n", "person,day,result,ct\nal,2,positive,31\ndi,14,S,\n"
+    for columns, complaint in (
+        ({}, "c.csv.*'risk'"),
+        ({"risk": None}, "t.csv.*'ct'"),
+        ({"*": None, "cy": None}, "'cy'"),
+    ):
+        with pytest.raises(cavity.InputError, match=complaint):
+            read(contacts, tests, columns=columns)
+    assert_usual(read(contacts, tests, columns={"risk": "weight", "ct": None}))
+
+
+@pytest.mark.parametrize(
+    "contacts",
+    [
+        {"Duration (min)": [15]},
+        {"hours": [0.25]},
+        {"duration": ["0:15:00"]},
+        {"minutes": pd.to_timedelta([15], "min")},
+        {"duration": np.broadcast_to(900.0, 1)},
+    ],
+)
+def test_durations_in_any_unit(contacts):
+    for frame in (pd.DataFrame, pl.LazyFrame):
+        table = frame({"i": [1], "j": [2], "day": [0]} | {name: np.asarray(each) for name, each in contacts.items()})
+        assert read_tracing(table).weights.tolist() == [pytest.approx(1 - np.exp(-1))]
+
+
+def test_two_reports_of_one_contact(read):
+    assert read("i,j,day,weight\n2,1,0,5\n1,2,0,0.1\n2,3,0,4\n").ways.tolist() == [[0.1, 5], [4, 4]]
+    np.testing.assert_allclose(read("i,j,day,minutes\n1,2,0,10\n2,1,0,20\n").ways, 1 - np.exp(-1))
+
+
+def test_sibs_tables(read):
+    records = read("i,j,lambda,t\n0,1,0.1,3\n1,0,0.1,3\n2,1,0.5,4\n", "i,s,t_test\n0,1,1\n1,-1,2\n2,0,5\n")
+    assert (records.ways.tolist(), records.contact_days.tolist()) == ([[0.1, 0.1], [0, 0.5]], [3, 4])
+    assert (records.tested.tolist(), records.test_days.tolist(), records.results.tolist()) == ([0, 2], [1, 5], [1, 0])
+
+
+def test_sociopatterns_by_its_header(read):
+    for text in (
+        ",contact_time,day,id1,id2\n0,0,22,71,5\n1,20,22,71,5\n2,90000,23,5,9\n",
+        "t\ti\tj\tDateTime\n0\t71\t5\t1/1/1970 0:00\n20\t71\t5\t1/1/1970 0:00\n90000\t5\t9\t2/1/1970 1:00\n",
+    ):
+        records = read(text, "id,day,result", contacts_format="sociopatterns", saturation=20)
+        assert (records.people, records.contact_days.tolist()) == ([5, 9, 71], [1, 0])
+        np.testing.assert_allclose(records.weights, 1 - np.exp([-1, -2]))
+    with pytest.raises(cavity.InputError, match="numbers the rows"):
+        read(",when,a,b\n0,0,1,2\n1,20,1,2\n2,40,1,2\n", contacts_format="sociopatterns")
+
+
+def test_onsets_with_and_without_a_test(read):
+    contacts = "i,j,date\nal,bo,2024-02-05\n"
+    records = read(
+        contacts, "id,date,result,Date of onset\nal,13/02/2024,+,03/02/2024\nbo,,,09/02/2024\nal,14/02/2024,+,NA\n"
+    )
+    assert (records.onsets.tolist(), records.test_days.tolist()) == ([-2, 4], [8, 9])
+
+
+def test_ids_stay_as_written(read):
+    assert read("i,j,day\nx²,01,0\n1,01,0\n", "id,day,result").people == ["01", "1", "x²"]

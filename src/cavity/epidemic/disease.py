@@ -1,7 +1,9 @@
 """How a disease spreads, ends and shows in tests."""
 
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -11,11 +13,12 @@ from cavity.formats.files import PathLike, about
 from cavity.formats.settings import read_settings
 from cavity.model.checks import as_finite, require_number
 from cavity.model.tracing import Tracing
-from cavity.numerics.arrays import Floats
+from cavity.numerics.arrays import Floats, read_only
 
 _CURVE_DAYS = np.arange(121)
 # A spreadsheet or a cumulative sum may leave this much.
 _ROUNDING = 1e-9
+_MOST_VALUE = 1e30
 
 
 def _gamma_density(mean: float, sd: float, scale: float = 1.0) -> Floats:
@@ -28,8 +31,40 @@ def _gamma_survival(mean: float, sd: float) -> Floats:
     return special.gammaincc((mean / sd) ** 2, _CURVE_DAYS * mean / sd**2)
 
 
+def _gamma_days(mean: float, sd: float) -> Floats:
+    """Rounded to whole days."""
+    return np.diff(special.gammainc((mean / sd) ** 2, (_CURVE_DAYS + 0.5) * mean / sd**2), prepend=0)
+
+
 def _gamma_share(mean: float, sd: float, scale: float) -> Floats:
     return scale * (1 - _gamma_survival(mean, sd))
+
+
+_SHAPES: dict[str, tuple[Callable[..., Floats], set[str]]] = {
+    "infectivity": (_gamma_density, {"mean", "sd", "scale"}),
+    "survival": (_gamma_survival, {"mean", "sd"}),
+    "detection": (_gamma_share, {"mean", "sd", "scale"}),
+    "incubation": (_gamma_days, {"mean", "sd"}),
+}
+
+
+def _curve_of(name: str, given: Any) -> Floats:
+    if isinstance(given, Mapping) and name in _SHAPES:
+        shape, keys = _SHAPES[name]
+        if given.keys() != keys:
+            raise InputError(f"The {name} must be a list, or have the keys {', '.join(sorted(keys))}.")
+        for key, value in given.items():
+            require_number(value, f"The {name}'s {key}", 0 if key == "scale" else 1e-3, 40)
+        given = shape(**given)
+    curve = as_finite(given, f"The {name}").copy()
+    if curve.ndim != 1 or not len(curve) or curve.min() < 0 or curve.max() > _MOST_VALUE:
+        raise InputError(f"The {name} must be a list of numbers from 0 to {_MOST_VALUE:g}, one for each day from 0.")
+    return read_only(curve)
+
+
+def _by_step(chances: Floats, moments: Floats) -> Floats:
+    """The chances of whole days, shared out among the steps that end at these moments."""
+    return np.diff(np.interp(moments, np.arange(len(chances)), np.cumsum(chances)), prepend=0).clip(0)
 
 
 class Rates(NamedTuple):
@@ -40,13 +75,21 @@ class Rates(NamedTuple):
     seed: float
     outside: float
     detection: Floats
+    tested_when_ill: bool
+    incubation: Floats
+    other_symptoms: float
+    seed_age: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Disease:
     """The defaults are the thesis's, with a little outside infection and test error so that no record is impossible.
 
-    The curves are indexed by the days since the infecting contact. The first two are 0 past their end.
+    The curves are indexed by the days since the infecting contact. The first two are 0 past their end. A curve
+    may also be a Gamma distribution's {"mean": ..., "sd": ...}, with a "scale" for infectivity and detection.
+
+    >>> Disease(infectivity={"mean": 4, "sd": 1, "scale": 0.5}).infectivity.sum().round(3).item()
+    0.5
     """
 
     infectivity: Floats = field(default_factory=lambda: _gamma_density(6, 2.5, 0.25), repr=False)
@@ -64,13 +107,24 @@ class Disease:
 
     With it, having no positive test counts against an infection.
     """
+    tested_when_ill: bool = False
+    """Whether a first positive test dates the infection by `detection`, except as far as that day's other tests show
+    screening. Otherwise a result says only what state the person was in."""
+    incubation: Floats = field(default_factory=lambda: _gamma_days(6, 2.5), repr=False)
+    """The chance that symptoms begin on that day."""
+    other_symptoms: float = 1e-3
+    """The chance that a recorded onset on any one day has another cause."""
+    seed_age: Floats = field(default_factory=lambda: np.ones(1), repr=False)
+    """The share of seeds who were infected on day -1, on day -2, and so on."""
 
     def __post_init__(self) -> None:
-        for name in ("infectivity", "survival", "detection"):
-            curve = as_finite(getattr(self, name), f"The {name}").copy()
-            if curve.ndim != 1 or not len(curve) or curve.min() < 0:
-                raise InputError(f"The {name} must be a list of numbers, one for each day from 0, and none negative.")
-            object.__setattr__(self, name, curve)
+        for name in (*_SHAPES, "seed_age"):
+            object.__setattr__(self, name, _curve_of(name, getattr(self, name)))
+        if not 0 < self.incubation.sum() <= 1 + _ROUNDING or abs(self.seed_age.sum() - 1) > _ROUNDING:
+            raise InputError("The incubation must sum to at most 1, and the seed_age to 1.")
+        if self.tested_when_ill not in (True, False):
+            raise InputError("tested_when_ill must be true or false.")
+        require_number(self.other_symptoms, "other_symptoms", 1e-15, 1)
         if abs(self.survival[0] - 1) > _ROUNDING or (np.diff(self.survival) > _ROUNDING).any():
             raise InputError("The survival must start at 1, on day 0, and never rise.")
         if self.detection.max() >= 1 or (np.diff(self.detection) < -_ROUNDING).any():
@@ -81,21 +135,9 @@ class Disease:
 
     @classmethod
     def read(cls, path: PathLike) -> Disease:
-        """From TOML. A curve is a list, or a Gamma distribution's {mean, sd} and, except for survival, its scale."""
+        """From TOML with the same fields."""
         with about(path):
-            settings = read_settings(path, [each.name for each in fields(cls)])
-            for name, curve, keys in (
-                ("infectivity", _gamma_density, {"mean", "sd", "scale"}),
-                ("survival", _gamma_survival, {"mean", "sd"}),
-                ("detection", _gamma_share, {"mean", "sd", "scale"}),
-            ):
-                if isinstance(shape := settings.get(name), dict):
-                    if shape.keys() != keys:
-                        raise InputError(f"The {name} must be a list, or have the keys {', '.join(sorted(keys))}.")
-                    for key, value in shape.items():
-                        require_number(value, f"The {name}'s {key}", 1e-9, 40)
-                    settings[name] = curve(**shape)
-            return cls(**settings)
+            return cls(**read_settings(path, [each.name for each in fields(cls)]))
 
     def scaled(self, factor: float) -> Disease:
         """With this many times the infectivity."""
@@ -107,25 +149,35 @@ class Disease:
         positive = np.array([self.false_positive, 1 - self.false_negative, self.false_positive])
         return np.vstack([np.eye(3), positive, 1 - positive])
 
+    def seed_among(self, people: int) -> float:
+        return float(1 / max(people, 2) if self.seed_probability is None else self.seed_probability)
+
     def rates(self, people: int, days: int, step: float = 1.0) -> Rates:
-        moments = step * np.arange(days + 3 + len(self.survival))
+        ages = math.ceil((len(self.seed_age) - 1) / step)
+        moments = step * np.arange(days + 3 + len(self.survival) + ages)
         infectivity, survival = (
             np.interp(moments, np.arange(len(curve) + 1), np.append(curve, 0))
             for curve in (self.infectivity, self.survival)
         )
         infectivity[0] = 0.0
-        seed = 1 / max(people, 2) if self.seed_probability is None else self.seed_probability
         outside = 1 - (1 - self.outside_probability) ** step
         detection = np.interp(moments, np.arange(len(self.detection)), self.detection)
-        return Rates(infectivity, np.minimum.accumulate(survival), float(seed), float(outside), detection)
+        incubation, seed_age = _by_step(self.incubation, moments), _by_step(self.seed_age, moments[: ages + 1])
+        symptoms = detection, bool(self.tested_when_ill), incubation, min(self.other_symptoms * step, 1), seed_age
+        return Rates(infectivity, np.minimum.accumulate(survival), self.seed_among(people), float(outside), *symptoms)
 
     def rates_for(self, records: Tracing) -> Rates:
         rates = self.rates(len(records.people), records.days, records.step)
-        self.require_probabilities(rates, records)
+        self.require_possible(rates, records)
         return rates
 
     @staticmethod
-    def require_probabilities(rates: Rates, records: Tracing) -> None:
+    def require_possible(rates: Rates, records: Tracing) -> None:
+        if (first := records.onsets.min()) < -len(rates.seed_age):
+            raise InputError(
+                f"{records.people[int(records.onsets.argmin())]!r} fell ill on day {first}, and nobody is infected "
+                f"before day {-len(rates.seed_age)}. Check the date, or give the disease a longer seed_age."
+            )
         if (chance := rates.infectivity.max() * records.weights.max(initial=0)) > 1 + _ROUNDING:
             raise InputError(
                 f"{records.describe(int(records.weights.argmax()))} has the weight {records.weights.max():g}, so "

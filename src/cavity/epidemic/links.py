@@ -54,13 +54,30 @@ def gather(tables: Tables, link: Link, places: int) -> None:
 
 
 @inlined
-def reply(tables: Tables, link: Link, places: int) -> float:
-    """Sum the belief without this neighbour by who fires when. Returns the weight of neither, within these places."""
+def _slope(tables: Tables, link: Link, first: int) -> Lanes:
+    """The cavity belief in `steps` times the slope of G by the log of the infectivity, summed over the lines."""
+    slope, fired, unfired = filled(0.0), filled(0.0), filled(0.0)
+    for line in range(first, len(tables.spared)):
+        # `fired` and `unfired` are here the slopes of the two running sums.
+        at, firing = np.uint64(line), load(link.steps, line, _FIRING)
+        rise = firing + unfired * min(link.by_line[_WEIGHT, at] * load(tables.infectivity, line, first), 1.0)
+        fired += unfired * load(tables.is_after, line, first) * link.by_line[_A, at] + rise * link.by_line[_B, at]
+        unfired = unfired - rise
+        slope += load(link.steps, line, _CAVITY) * (fired + unfired * link.by_line[_TAIL, at])
+    return slope
+
+
+@inlined
+def reply(tables: Tables, link: Link, places: int, needs_slope: bool) -> tuple[float, float]:
+    """Sum the belief without this neighbour by who fires when.
+
+    Returns the weight of neither, within these places, and the belief's slope by the log of the infectivity.
+    """
     lines, steps, sums = len(tables.spared), link.steps, link.sums
     for line in range(lines):
         store(sums, line, _OURS, 0.0)
         store(sums, line, _THEIRS, 0.0)
-    neither = filled(0.0)
+    neither, slope = filled(0.0), 0.0
     for first in range(0, places, WIDTH):
         fired, unfired, infecting = filled(0.0), filled(1.0), load(link.by_line, _A, first)
         recovered, any_cause, otherwise = filled(0.0), filled(0.0), load(tables.otherwise, 0, first)
@@ -77,6 +94,8 @@ def reply(tables: Tables, link: Link, places: int) -> float:
             store(sums, line, _THEIRS, load(sums, line, _THEIRS) + recovered)
             recovered += cavity * unfired
         neither += recovered
+        if needs_slope:
+            slope += total(_slope(tables, link, first))
         infectious = filled(0.0)
         for line in range(lines - 1, first, -1):
             infectious += load(steps, line, _CAVITY)
@@ -84,7 +103,7 @@ def reply(tables: Tables, link: Link, places: int) -> float:
             store(sums, line, _OURS, load(sums, line, _OURS) + infectious * load(steps, line, _FIRING))
             store(sums, line, _THEIRS, load(sums, line, _THEIRS) + silent)
         store(tables.spare, 0, first, any_cause)
-    return total(neither)
+    return total(neither), slope
 
 
 @inlined

@@ -7,8 +7,9 @@ import numpy as np
 
 from cavity.epidemic.exposure import exposure
 from cavity.epidemic.posterior import Posterior, period_of
+from cavity.errors import InputError
 from cavity.model.checks import require_number
-from cavity.model.tracing import Tracing
+from cavity.model.tracing import NO_DAY, Tracing
 from cavity.numerics.arrays import Floats, Ints, group_by
 
 # What each of RESULTS is taken for.
@@ -32,13 +33,18 @@ class MeanField:
         require_number(self.delay, "delay", 0)
 
     def solve(self, records: Tracing) -> Posterior:
+        if (records.onsets != NO_DAY).any():
+            raise InputError("Mean field cannot use onsets. Use the method bp, or ignore that column.")
         size, by_day = len(records.people), group_by(records.contact_days, records.days)
-        contacts = [(records.pairs[met], records.weights[met]) for met in map(by_day.row, range(records.days))]
+        contacts = [(records.pairs[met], records.ways[met]) for met in map(by_day.row, range(records.days))]
         tests = records.tested, records.test_days, _STATES[records.results]
         susceptible, recovered = np.empty((2, size, records.days + 1))
         for day, state in enumerate(self.mornings(size, contacts, *tests, records.step)):
             susceptible[:, day], recovered[:, day] = state[0], state[2]
-        return Posterior(records.people, period_of(records), "mf", True, 1, None, susceptible, recovered)
+        is_positive = np.isin(np.arange(size), records.tested[_STATES[records.results] > 0])
+        alone = tuple(records.people[k] for k in np.unique(records.tested[~np.isin(records.tested, records.pairs)]))
+        outcome = "mf", True, 1, None, susceptible, recovered
+        return Posterior(records.people, period_of(records), *outcome, is_positive, alone)
 
     def mornings(
         self, size: int, contacts: Sequence[tuple[Ints, Floats]], tested: Ints, days: Ints, found: Ints, step: float = 1

@@ -25,6 +25,7 @@ class Network(NamedTuple):
     """Of each link."""
     days: NDArray[np.int16]
     weights: NDArray[Any]
+    """From this person to the other."""
     messages: NDArray[Any]
     """A row (a, b) for each contact. It and the weights are float64, or float32 to save memory."""
 
@@ -33,7 +34,8 @@ class Contacts(NamedTuple):
     pairs: Ints
     """The lower number first. Sorted by pair and then by day, with no repeats."""
     days: Ints
-    weights: Floats
+    ways: Floats
+    """The weight from the first to the second, and back."""
 
 
 def empty_network(precision: type) -> Network:
@@ -67,7 +69,7 @@ def _put(network: Network, place: np.uint64, day: int, weight: float, a: float, 
 
 @kernel
 def _merge(old: Network, dropped_days: int, new: Contacts, sides: Ragged, merged: Network) -> None:
-    people, ends = len(merged.first_links) - 1, new.pairs.flat
+    people, ends, weights = len(merged.first_links) - 1, new.pairs.flat, new.ways.flat
     link, side, links, place = 0, 0, 0, np.uint64(0)
     merged.first_contacts[0] = 0
     for person in range(people):
@@ -83,7 +85,7 @@ def _merge(old: Network, dropped_days: int, new: Contacts, sides: Ragged, merged
                 link += 1
             while side < side_stop and ends[sides.values[side] ^ 1] == other:
                 contact = sides.values[side] // 2
-                place = _put(merged, place, new.days[contact], new.weights[contact], _FIRST_MESSAGE, 1.0)
+                place = _put(merged, place, new.days[contact], weights[sides.values[side]], _FIRST_MESSAGE, 1.0)
                 side += 1
             if place > merged.first_contacts[links]:
                 merged.others[links], merged.first_contacts[links + 1] = other, place

@@ -12,7 +12,7 @@ _LEAST_SURVIVAL = 1e-7
 
 
 class Start(NamedTuple):
-    """The same as the kernels need it. The last row also serves everyone after it."""
+    """The same as the kernels need it."""
 
     log_weights: Floats
     """Of an earlier infection with each last infectious day from -1, and last of being susceptible."""
@@ -40,13 +40,22 @@ class Past(NamedTuple):
         with np.errstate(divide="ignore"):
             return Start(np.log(weights, out=weights), infectivity, float(rates.infectivity.max()))
 
+    def given(self, timing: Floats | float) -> Past:
+        """With these likelihoods of each column of `infected`."""
+        return self._replace(infected=self.infected * timing)
+
     def of(self, people: int) -> Past:
         """With a row for each of so many."""
         rows = np.arange(people + 1).clip(max=len(self.susceptible) - 1)
         return self if len(rows) == len(self.susceptible) else Past(*(weights[rows] for weights in self))
 
-    def next_morning(self, rates: Rates, tested: Ints, likelihoods: Floats, exposures: Floats) -> Past:
-        """After this morning's tests, and a day on which contacts infect each person with these odds."""
+    def next_morning(
+        self, rates: Rates, tested: Ints, likelihoods: Floats, exposures: Floats, timing: Floats | float = 1.0
+    ) -> Past:
+        """After this morning's tests, and a day on which contacts infect each person with these odds.
+
+        The recovered no longer have a day of infection, so they take with them what `timing` says of it.
+        """
         factors = np.ones((len(self.susceptible), 3))
         np.multiply.at(factors, tested, likelihoods)
         ages = self.infected.shape[1]
@@ -57,10 +66,13 @@ class Past(NamedTuple):
         infected = np.empty((len(scale), kept + 1))
         infected[:, 0] = scale * susceptible * (rates.outside + exposures)
         np.multiply(self.infected[:, :kept], (scale * factors[:, 1])[:, None], out=infected[:, 1:])
-        recovered = scale * (recovered + factors[:, 1] * (self.infected @ (today - tomorrow)))
+        recovered = scale * (recovered + factors[:, 1] * (self.given(timing).infected @ (today - tomorrow)))
         return Past(scale * susceptible * (1 - rates.outside), infected, recovered + infected[:, 0] * (1 - today[0]))
 
 
-def prior(rates: Rates) -> Past:
-    seed = np.array([rates.seed])
-    return Past(1 - seed, seed[:, None], seed * (1 - rates.survival[1]))
+def prior(rates: Rates, timing: Floats | float = 1.0) -> Past:
+    """With a row for each row of `timing`, the likelihoods of the seeds' ages. `infected` is yet to be given them."""
+    ages = len(rates.seed_age)
+    timing = np.ones((1, ages)) * timing
+    seeds = np.tile(rates.seed * rates.seed_age, (len(timing), 1))
+    return Past(np.full(len(timing), 1 - rates.seed), seeds, (seeds * timing) @ (1 - rates.survival[1 : ages + 1]))

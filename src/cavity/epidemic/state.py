@@ -10,7 +10,7 @@ import numpy as np
 
 from cavity.epidemic.disease import Rates
 from cavity.epidemic.past import Start
-from cavity.numerics.arrays import Flags, Floats, Offsets, Ragged
+from cavity.numerics.arrays import Flags, Floats, Ints, Offsets, Ragged
 from cavity.numerics.lanes import WIDTH, aligned, padded
 
 LEAST_WEIGHT = 1e-100
@@ -19,6 +19,11 @@ LEAST_WEIGHT = 1e-100
 
 class Evidence(NamedTuple):
     start: Start
+    start_rows: Ints
+    """Of each person."""
+    log_timing: Floats
+    """What symptoms, or their absence, say of each day of infection, and last of never."""
+    timing_rows: Ints
     test_days: Ragged
     """A row for each person."""
     log_likelihoods: Floats
@@ -31,6 +36,8 @@ class Beliefs(NamedTuple):
     recoveries: Floats
     """P(g)."""
     log_z: Floats
+    slopes: Floats
+    """Of log_z: by the log of the infectivity, and by the outside probability on the day of infection."""
     stale: Flags
     """Whose messages have moved since their last update."""
 
@@ -40,6 +47,9 @@ class Sending(NamedTuple):
     damping: float
     least_move: float
     """A message makes its receiver stale if it could move their belief by more than this."""
+    needs_slopes: bool
+    is_silent: bool
+    """Update the beliefs, and send nothing."""
 
 
 class Tables(NamedTuple):
@@ -50,8 +60,6 @@ class Tables(NamedTuple):
     """1 where that day is after t, and otherwise 0."""
     otherwise: Floats
     """One line, with the weight of being infected by no neighbour: the outside probability, or 1 for a seed."""
-    log_unseen: Floats
-    """One line, with the chance that such an infection has not shown by the last morning."""
     log_scale: Floats
     """Of the next two."""
     spared: Floats
@@ -106,9 +114,8 @@ def scratch_for(rates: Rates, days: int, most_contacts: int) -> Scratch:
     prior *= (lasts >= 0) * (np.arange(places) <= days) * (1 - rates.outside) ** (np.arange(places) - 1).clip(0)
     with np.errstate(divide="ignore"):
         log_prior[:] = np.log(prior)
-    log_unseen = np.log1p(-rates.detection[(days + 1 - np.arange(places)).clip(0)])[None]
     return Scratch(
-        Tables(log_prior, infectivity, is_after, otherwise, log_unseen, log_scale, spared, infected, spare),
+        Tables(log_prior, infectivity, is_after, otherwise, log_scale, spared, infected, spare),
         Meetings(ratios, aligned(1, places), infectious, aligned(4, places)),
         Link(aligned(4, places), aligned(lines, 3 * WIDTH), aligned(lines, 2 * WIDTH)),
         np.empty((2, 2 * most_contacts)),

@@ -27,24 +27,23 @@ _LEAST_NEITHER = 1e-38
 _MOST_SPAN = 1e60
 
 
-@inlined
-def _begin(evidence: Evidence, person: int, tables: Tables) -> float:
+@kernel
+def begin(evidence: Evidence, person: int, tables: Tables) -> float:
     """Put log W in `log_scale`, and return it for never being infected."""
-    (lines, places), start = tables.log_prior.shape, evidence.start
-    own, log_scale = min(person, len(start.log_weights) - 1), tables.log_scale
-    susceptible, is_unseen = start.log_weights[own, lines], 1.0
-    for test in range(evidence.test_days.starts[person], evidence.test_days.starts[person + 1]):
-        is_unseen *= evidence.log_likelihoods[test, 0] >= largest(evidence.log_likelihoods[test])
+    (lines, places), start, log_scale = tables.log_prior.shape, evidence.start, tables.log_scale
+    own, row = evidence.start_rows[person], evidence.timing_rows[person]
+    susceptible = start.log_weights[own, lines]
     for line in range(lines):
         for first in range(0, places, WIDTH):
-            unseen = load(tables.log_unseen, 0, first) * is_unseen
-            store(log_scale, line, first, load(tables.log_prior, line, first) + unseen + susceptible)
+            timing = load(evidence.log_timing, row, first)
+            store(log_scale, line, first, load(tables.log_prior, line, first) + timing + susceptible)
             store(tables.spared, line, first, 1.0)
             store(tables.infected, line, first, 0.0)
     for line in range(lines):
-        log_scale[line, 0] = start.log_weights[own, line] + is_unseen * tables.log_unseen[0, 0]
+        log_scale[line, 0] = start.log_weights[own, line] + evidence.log_timing[row, 0]
         tables.infectivity[line, 0] = start.infectivity[own, line]
-    never = susceptible + (log(1.0 - tables.otherwise[0, 1]) * (lines - 2) if lines > 2 else 0.0)
+    never = susceptible + evidence.log_timing[row, lines - 1]
+    never += log(1.0 - tables.otherwise[0, 1]) * (lines - 2) if lines > 2 else 0.0
     for test in range(evidence.test_days.starts[person], evidence.test_days.starts[person + 1]):
         day, logs = evidence.test_days.values[test], evidence.log_likelihoods[test]
         never += logs[0]
@@ -73,7 +72,7 @@ def _rescale(scratch: Scratch) -> None:
 
 
 @kernel
-def _gather(network: Network, person: int, peak: float, scratch: Scratch) -> None:
+def gather(network: Network, person: int, peak: float, scratch: Scratch) -> None:
     """Multiply in all neighbours. `most` and `least` bound their products since the last rescaling."""
     most = least = 1.0
     for link in range(network.first_links[person], network.first_links[person + 1]):
@@ -96,8 +95,8 @@ def _gather(network: Network, person: int, peak: float, scratch: Scratch) -> Non
 
 
 @kernel
-def _believe(beliefs: Beliefs, person: int, log_never: float, scratch: Scratch) -> float:
-    """Store the person's beliefs, and leave what the replies need. Returns the largest change."""
+def believe(beliefs: Beliefs, person: int, log_never: float, scratch: Scratch) -> tuple[float, float]:
+    """Store the person's beliefs, and leave what the replies need. Returns the largest change, and the tables' sum."""
     tables, totals, (lines, places) = scratch.tables, scratch.meetings.totals, scratch.tables.spare.shape
     tops = filled(log_never)
     for first in range(0, places, WIDTH):
@@ -128,6 +127,7 @@ def _believe(beliefs: Beliefs, person: int, log_never: float, scratch: Scratch) 
     totals[1, lines - 1] = exp(log_never - top)
     z = totals[1, :lines].sum()
     beliefs.log_z[person] = top + log(z) if z > 0 else -np.inf
+    beliefs.slopes[person, 1] = totals[2, 1:lines].sum() / z
     change = recovered = later = 0.0
     for line in range(lines):
         place, ending = lines - 1 - line, total(load(tables.spare, line, 0))
@@ -136,13 +136,13 @@ def _believe(beliefs: Beliefs, person: int, log_never: float, scratch: Scratch) 
         beliefs.infections[person, place], beliefs.recoveries[person, line] = probability, ending / z
         totals[0, line], recovered = recovered, recovered + ending
         totals[1, place], later = later, later + totals[1, place]
-    return change if z > 0 else np.nan
+    return change if z > 0 else np.nan, z
 
 
 @kernel
-def _reply(network: Network, person: int, scratch: Scratch) -> None:
-    """Fill the outbox."""
-    tables, outbox, size = scratch.tables, scratch.outbox[0], np.uint64(0)
+def _reply(network: Network, person: int, needs_slope: bool, scratch: Scratch) -> float:
+    """Fill the outbox. Returns the slope of the tables' sum by the log of the infectivity, if that is needed."""
+    tables, outbox, size, slope = scratch.tables, scratch.outbox[0], np.uint64(0), 0.0
     for link in range(network.first_links[person], network.first_links[person + 1]):
         first, stop = network.first_contacts[link], network.first_contacts[link + 1]
         if stop == first + 1:
@@ -150,12 +150,13 @@ def _reply(network: Network, person: int, scratch: Scratch) -> None:
             ours, theirs, neither = meetings.reply(tables, scratch.meetings, network.days[first] + 1, weight, a, b)
             scale = 1.0 / max(neither, _LEAST_NEITHER * (ours + theirs), 1e-300)
             outbox[size], outbox[size + np.uint64(1)] = ours * scale, theirs * scale
-            size += np.uint64(2)
+            size, slope = size + np.uint64(2), slope + ours * (b - 1.0)
             continue
         places, message = links.unpack(network, first, stop, scratch.link), outbox[size:]
         # The reply covers whole lanes. Infections after those, and never, are the same with or without this neighbour.
         covered = min(-(-places // WIDTH) * WIDTH, len(tables.spare) - 1)
-        neither = max(links.reply(tables, scratch.link, places) + scratch.meetings.totals[1, covered - 1], 1e-300)
+        neither, rise = links.reply(tables, scratch.link, places, needs_slope)
+        neither, slope = max(neither + scratch.meetings.totals[1, covered - 1], 1e-300), slope + rise
         for k in range(stop - first):
             ours, theirs = links.replied(tables, scratch.link, network.days[first + k] + 1)
             message[2 * k], message[2 * k + 1] = ours, theirs
@@ -163,6 +164,7 @@ def _reply(network: Network, person: int, scratch: Scratch) -> None:
         for k in range(np.uint64(2) * (stop - first)):
             message[k] *= 1.0 / neither
         size += np.uint64(2) * (stop - first)
+    return slope
 
 
 @inlined
@@ -205,13 +207,15 @@ def update(
     for person in people:
         if not beliefs.stale[person]:
             continue
-        log_never = _begin(evidence, person, scratch.tables)
-        _gather(network, person, peak, scratch)
-        moved = _believe(beliefs, person, log_never, scratch)
+        log_never = begin(evidence, person, scratch.tables)
+        gather(network, person, peak, scratch)
+        moved, z = believe(beliefs, person, log_never, scratch)
         if np.isnan(moved):
             return np.nan
         change = max(change, moved)
-        _reply(network, person, scratch)
+        if sending.is_silent:
+            continue
+        beliefs.slopes[person, 0] = _reply(network, person, sending.needs_slopes, scratch) / z
         _send(network, beliefs, person, sending, scratch.outbox)
     return change
 
@@ -219,11 +223,15 @@ def update(
 @kernel
 def log_pair_weights(network: Network, mirrors: Ints) -> float:
     """The sum over pairs of log (1 + sum_s [a b' + a' b + a a']), which log P(tests) counts twice in the people's Z."""
-    messages, logs = network.messages, 0.0
+    messages, logs, product = network.messages, 0.0, 1.0
     for link in range(len(network.others)):
-        weight = 0.0
-        for k in range(network.first_contacts[link], network.first_contacts[link + 1]):
+        first, weight = network.first_contacts[link], 1.0
+        if mirrors[first] < first:
+            continue
+        for k in range(first, network.first_contacts[link + 1]):
             a, b = np.float64(messages[k, 0]), messages[k, 1]
             weight += a * messages[mirrors[k], 1] + messages[mirrors[k], 0] * (a + b)
-        logs += np.log1p(weight)
-    return logs / 2
+        product *= weight
+        if product > _MOST_SPAN:
+            logs, product = logs + log(product), 1.0
+    return logs + log(product)

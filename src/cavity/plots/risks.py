@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from cavity.epidemic.posterior import Posterior
+from cavity.plots.pictures import legible
 from cavity.text import printable
 
 _MOST_PEOPLE = 25
@@ -23,4 +24,4 @@ def plot_risk(posterior: Posterior) -> Figure:
     courses.set_yticks(range(len(top)), [printable(posterior.people[person], 20) for person in top], parse_math=False)
     courses.set(xlabel="morning", title="Highest scores" + ("" if posterior.converged else " (not converged)"))
     figure.colorbar(image, label="P(infected)")
-    return figure
+    return legible(figure)

@@ -6,12 +6,13 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from cavity.epidemic.cases import Tests
 from cavity.epidemic.disease import Disease
 from cavity.epidemic.exposure import exposure
 from cavity.epidemic.mean_field import MeanField
 from cavity.epidemic.propagation import Propagation
 from cavity.epidemic.storage import arrays_of, window_from
-from cavity.epidemic.window import Tests, empty_window
+from cavity.epidemic.window import empty_window
 from cavity.formats.archives import Arrays
 from cavity.numerics.arrays import Floats, Ints
 
@@ -114,7 +115,9 @@ class PropagationRanker:
     def observe(self, day: Day) -> None:
         tests = Tests(day.tested, np.full(len(day.tested), day.number), self._likelihoods[day.results])
         weights = day.weights.clip(max=0.99 / self._rates.infectivity.max(initial=1e-9))
-        self._window = self._window.with_tests(tests).with_day(self._rates, _WINDOW, self._people, day.pairs, weights)
+        self._window = self._window.with_tests(tests).with_day(
+            self._rates, _WINDOW, self._people, day.pairs, np.column_stack([weights, weights])
+        )
         propagation = Propagation(self._window, self._rates, range(self._people))
         propagation.catch_up()
         self._scores = propagation.beliefs.infections[:, -1 - _RECENT_DAYS : -1].sum(axis=1)
