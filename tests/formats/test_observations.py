@@ -116,3 +116,70 @@ def test_a_stray_cell_far_from_the_table_is_refused_before_allocating(tmp_path):
         sheet.write("XFD1048576", "x")
     with pytest.raises(cavity.TooLarge, match="reaches XFD1048576"):
         cavity.learn_ising(tmp_path / "far.xlsx")
+
+
+def test_ordered_categories_and_usual_scales_keep_their_order():
+    codes = np.random.default_rng(0).integers(3, size=(60, 3))
+    frame = pd.DataFrame({"a": pd.Categorical.from_codes(codes[:, 0], ["z", "m", "a"], ordered=True)})
+    frame["b"], frame["c"] = (
+        np.array(["Never", "Sometimes", "Often"])[codes[:, 1]],
+        np.array(["01", "02", "10"])[codes[:, 2]],
+    )
+    expected = {"a": ("z", "m", "a"), "b": ("Never", "Sometimes", "Often"), "c": ("01", "02", 10)}
+    assert cavity.learn(frame).categories == expected
+    assert_same(
+        learn(
+            pl.LazyFrame(FRAME.to_dict("list")).with_columns(
+                pl.col("a").replace_strict([0, 1], ["poor", "fair"]).cast(pl.Enum(["poor", "fair"]))
+            )
+        )
+    )
+
+
+def test_read_only_and_strided_arrays():
+    (cells := np.asfortranarray(np.repeat(BITS, 2, axis=0))[::2]).flags.writeable = False
+    assert_same(learn(cells))
+
+
+def test_an_array_too_large_to_copy_gives_the_same(monkeypatch):
+    holes = np.where(np.random.default_rng(2).random(BITS.shape) < 0.1, np.nan, 3 * BITS)
+    expected = [learn(each) for each in (BITS, holes)]
+    monkeypatch.setattr("cavity.formats.coding._MOST_CELLS_COPIED", 0)
+    for cells, fit in zip((BITS, holes), expected, strict=True):
+        assert_same(learn(cells), fit)
+
+
+@pytest.mark.parametrize(
+    ("column", "complaint"),
+    [
+        ([1, 2, 3, 4, 5, 99] * 10, "holds 99, which looks like a code"),
+        (["1", "2", "3", "refused"] * 15, "either finite numbers or labels"),
+        ([*["yes", "no"] * 29, "yes", "yse"], "like the others"),
+        ([*range(30)] * 2, "limit is 21 numbers"),
+        ([0, 1, 2, np.inf] * 15, "finite"),
+    ],
+)
+def test_what_is_no_category_is_refused(column, complaint):
+    with pytest.raises(cavity.InputError, match=complaint):
+        cavity.learn(FRAME.assign(x=column))
+
+
+def test_a_code_for_no_answer_can_be_named():
+    fit = cavity.learn(FRAME.assign(x=[1, 2, 3, 99] * 15, y=["a", "b", "Refused"] * 20), missing=[99, "refused"])
+    assert (fit.categories["x"], fit.categories["y"], fit.data.missing) == ((1, 2, 3), ("a", "b"), 35)
+
+
+def test_remarks_are_passed_over_unless_they_are_a_variable():
+    assert_same(learn(FRAME.assign(Remarks=["late", *[None] * 59])))
+    assert learn(FRAME.assign(comment=["yes", "no"] * 30)).variables[-1] == "comment"
+
+
+def test_frames_are_matched_by_their_labels():
+    spins, weights = 2 * FRAME - 1, pd.Series(np.linspace(1, 3, 60))
+    moments = cavity.Moments(spins.mean(), spins.cov(ddof=0).iloc[::-1, [2, 0, 1, 3]])
+    assert moments.variables == NAMES
+    assert_same(learn(moments, l2=0), learn(BITS, l2=0))
+    assert_same(learn(FRAME, weights=weights[::-1]), learn(BITS, weights=weights.to_numpy()))
+    (graph := pd.DataFrame(0, NAMES[::-1], NAMES[::-1])).loc["a", "c"] = 1
+    for each in (graph, pl.DataFrame({"i": ["a", "a"], "j": ["c", "d"], "weight": [1, 0]})):
+        assert_same(learn(FRAME, graph=each), learn(BITS, graph=[(0, 2)]))

@@ -1,13 +1,18 @@
 import itertools
+from collections import Counter
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+from scipy.stats import chisquare
 from sklearn.linear_model import LogisticRegression
 
 import cavity
 from cavity.learning.potts.counts import sequence_weights
 from cavity.model.alignment import PROTEIN, RNA
 from tests.models import DATA, needs_data
+from tests.oracle import Enumeration
 
 PLANTED = {(1, 9), (3, 14), (6, 12)}
 
@@ -109,3 +114,103 @@ def test_published_precisions(name, focus, mean_field, plmc):
     distances = cavity.read_distances(DATA / "alignments" / f"{name.partition('.')[0]}.contacts.csv", alignment)
     assert cavity.learn_potts(alignment, "mf").precision(distances) == pytest.approx(mean_field, abs=0.005)
     assert cavity.learn_potts(alignment).precision(distances) >= plmc
+
+
+def related(count=300, length=40, seed=0):
+    """Proteins that each differ from the first at about a third of their places."""
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(1, 21, size=(count, length))
+    return ["".join(PROTEIN[code] for code in row) for row in np.where(rng.random(codes.shape) < 0.35, codes, codes[0])]
+
+
+def paired(count=400):
+    """The third residue of a protein of 8 goes with the second nucleotide of an RNA of 6."""
+    rng = np.random.default_rng(0)
+    protein, rna = rng.integers(1, 21, size=(count, 8)), rng.integers(1, 5, size=(count, 6))
+    rna[:, 1] = 1 + protein[:, 2] % 4
+    return {
+        name: ["".join(letters[code] for code in row) for row in codes]
+        for name, letters, codes in (("protein", PROTEIN, protein), ("rna", RNA, rna))
+    }
+
+
+def test_smoothing_lifts_the_pairs_beside_a_contact_but_not_across_an_insert():
+    rows = [row[:3] + "a" + row[3:] for row in family()]
+    fit = cavity.learn_potts(["ACGaUACGUACGUACGU", *rows], focus="1")
+    plain, raised = fit.pair_scores("frobenius"), fit.pair_scores()
+    assert (raised >= plain).all()
+    assert raised[1, 13] > 0.25 * plain[2, 13] > raised[3, 13]
+
+
+def test_mutants_score_as_their_sequences_do():
+    wild_type = (sequences := related())[0]
+    fit = cavity.learn_potts({f"s{k}/11-50": each for k, each in enumerate(sequences)}, focus="s0")
+    mutants, spelled = ["WT"], [wild_type]
+    for places in ([3], [0, 39], [20, 5, 7]):
+        mutants.append(":".join(f"{wild_type[k]}{k + 11}W" for k in places))
+        spelled.append("".join("W" if k in places else letter for k, letter in enumerate(wild_type)))
+    np.testing.assert_allclose(fit.effects(mutants), fit.score(spelled) - fit.score(wild_type), atol=1e-5)
+    np.testing.assert_array_equal(fit.score(mutants), fit.score(spelled))
+    assert fit.effects([mutants[1], "A5G", f"{wild_type[0]}11*"], strict=False).mask.tolist() == [False, True, True]
+    other = "A" if wild_type[0] != "A" else "C"
+    for mutant, complaint in (
+        (f"{other}11W", "the focus has"),
+        ("A5G", "no column"),
+        (f"{mutants[1]}:{mutants[1]}", "once"),
+        ("23G", "like A23G"),
+    ):
+        with pytest.raises(cavity.InputError, match=complaint):
+            fit.effects(mutant)
+
+
+def test_full_length_sequences_score_as_their_aligned_parts():
+    rows = [f"{row[:20]}{'...' if k else 'gsg'}{row[20:]}" for k, row in enumerate(related())]
+    fit, (first, second) = cavity.learn_potts(rows, focus="1"), related()[:2]
+    mutant = f"W{first[1:19]}WW{first[21:]}"
+    cases = {
+        f"MKT{first[:20]}GSG{first[20:]}HHHHHH": first,
+        f"MKT{mutant[:20]}GSG{mutant[20:]}": mutant,
+        f"{first[:10]}{first[13:20]}GSG{first[20:]}AAAA": f"{first[:10]}---{first[13:]}",
+        rows[1]: second,
+    }
+    np.testing.assert_allclose(fit.score(cases.keys()), fit.score(cases.values()))
+    with pytest.raises(cavity.InputError, match="too unlike"):
+        fit.score("P" * 70)
+
+
+@pytest.mark.parametrize("temperature", [1, 0.5])
+def test_drawn_sequences_follow_the_model(temperature):
+    fit = cavity.learn_potts(family(length=3), identity=1, l2=10)
+    truth = Enumeration(fit.model.at_beta(1 / temperature))
+    counts = Counter(fit.sample(20_000, temperature=temperature, sweeps=30))
+    found = [counts["".join(RNA[state] for state in states)] for states in truth.states]
+    assert chisquare(found, 20_000 * truth.probabilities).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, pl.LazyFrame, dict, lambda chains: list(map("".join, zip(*chains.values(), strict=True)))]
+)
+def test_a_protein_with_its_rna(form):
+    fit = cavity.learn_potts(form(paired()))
+    assert fit.contacts(min_separation=10)[0][:2] == (3, 10)
+    assert [(chain.kind, len(chain.columns)) for chain in fit.chains] == [("protein", 8), ("rna", 6)]
+    assert fit.alignment.spelled(fit.alignment.codes[5]) == paired()["protein"][5] + paired()["rna"][5]
+    assert all("U" not in each[:8] and set(each[8:]) <= set(RNA) for each in fit.sample(50, temperature=5))
+
+
+def test_frames_of_one_chain():
+    rows, names = family(), [f"s{k}" for k in range(400)]
+    expected = cavity.learn_potts(dict(zip(names, rows, strict=True)), "mf", focus="s3").contacts()
+    by_position = pd.DataFrame(list(map(list, rows)), index=names)
+    for frame in (pl.DataFrame({"Name": names, "seq": rows}), pd.DataFrame({"seq": rows}, index=names), by_position):
+        assert cavity.learn_potts(frame, "mf", focus="s3").contacts() == expected
+    with pytest.raises(cavity.InputError, match="'weight'"):
+        cavity.learn_potts(pl.DataFrame({"seq": rows, "weight": range(400)}))
+
+
+def test_options_that_would_do_nothing_are_refused_and_a_fit_is_read_only():
+    for method, option in (("mf", "l2"), ("mf", "tol"), ("auto", "correction")):
+        with pytest.raises(cavity.InputError, match=option):
+            cavity.learn_potts(family(), method, **{option: 0.1})
+    fit = cavity.learn_potts(family(), "mf")
+    assert not any(array.flags.writeable for array in (fit.J, fit.h, fit.frequencies, fit.alignment.codes))

@@ -10,23 +10,17 @@ from cavity.inference.bethe import BetheLR
 from cavity.inference.exact.method import Exact
 from cavity.inference.infer import infer
 from cavity.inference.problem import Method
-from cavity.inference.queries.plan import compile
-from cavity.learning.networks.features import Features, Parameters
+from cavity.learning.networks.features import Parameters
+from cavity.learning.networks.forward import is_quickly_exact
 from cavity.learning.networks.likelihood import Likelihood
 from cavity.learning.networks.reweighting import fit_by_sampling
 from cavity.learning.networks.task import Estimate, Settings
 from cavity.model.result import Result
-from cavity.numerics.arrays import Flags, Floats
+from cavity.numerics.arrays import Floats
 from cavity.numerics.descent import minimise
 from cavity.numerics.progress import quietly
 
 EXPECTATIONS = ("auto", "exact", "loop-corrected", "sampled")
-_QUICKLY_EXACT = Exact(max_entries=2.0**22)
-
-
-def is_quickly_exact(features: Features, links: Flags) -> bool:
-    ones = Parameters(features.spread(links) * 1.0, np.ones(len(features.owners)))
-    return compile(features.model(ones, np.argwhere(np.triu(links))), _QUICKLY_EXACT).is_exact
 
 
 def boltzmann(likelihood: Likelihood, settings: Settings, start: Parameters, most_draws: float = math.inf) -> Estimate:

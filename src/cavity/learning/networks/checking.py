@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from cavity.errors import NotConverged
-from cavity.inference.sample import sample
 from cavity.learning.networks.features import Features, Parameters
+from cavity.learning.networks.forward import states_of
 from cavity.learning.networks.statistics import Statistics
 from cavity.model.observations import Moments
 from cavity.numerics.arrays import Flags, Floats
@@ -19,8 +19,8 @@ _MOST_ENUMERATED = 2**22
 _MOST_DRAWN_CELLS = 2e7
 _BATCHES = 8
 # Errors beyond noise pass if they are this small, in standard deviations of the data: in the mean square, and singly.
-_TOLERATED, _TOLERATED_SINGLY = 0.01, 0.1
-# They also pass if they are this share of the data's correlations.
+_TOLERATED, _TOLERATED_SINGLY = 0.01, 0.02
+# They also pass if their root mean square is this share of the data's typical correlation, and none exceeds that.
 _TOLERATED_SHARE = 0.25
 
 
@@ -75,7 +75,7 @@ def _is_small(errors: Floats, noise: Floats, scales: Floats, correlation: float)
     if not len(errors):
         return True
     allowed = (1.2 + 4 * math.sqrt(2 / len(errors))) * np.mean(noise / scales)
-    singly = 5 * np.sqrt(noise) + max(_TOLERATED_SINGLY, _TOLERATED_SHARE * correlation) * np.sqrt(scales)
+    singly = 5 * np.sqrt(noise) + max(_TOLERATED_SINGLY, correlation) * np.sqrt(scales)
     tolerated = max(_TOLERATED, _TOLERATED_SHARE * correlation) ** 2
     return bool(np.mean(errors**2 / scales) <= allowed + tolerated and (abs(errors) <= singly).all())
 
@@ -108,9 +108,11 @@ def _sampled(
     """Also how many independent draws these are worth, for means and for covariances, and whether the chains mixed."""
     model = features.model(parameters, np.argwhere(np.triu(features.gathered(abs(parameters.J)))))
     try:
-        states, mixed = sample(model, count, seed, burn_in=300, thin=3), True
+        states, mixed = states_of(model, count, seed), True
     except NotConverged as error:
-        states, mixed = error.result, False
+        if error.result is None:
+            raise
+        states, mixed = np.asarray(error.result), False
     batches = [features.centred(batch) for batch in np.array_split(states, _BATCHES)]
     shifts = np.array([batch.mean(axis=1, dtype=np.float64) for batch in batches])
     products, squares = np.zeros((2, *parameters.J.shape))

@@ -155,7 +155,10 @@ class NetworkFit(Tabular):
             for J, h in refits(self.task, self.settings, centre, resamples, seed, executor, store)
         ]
         ends = [(1 - level) / 2, (1 + level) / 2]
-        return Intervals(*(np.quantile(values, ends, axis=0) for values in zip(*weights, strict=True)))
+        # Weibull's quantiles cover as much as they claim even for few resamples.
+        return Intervals(
+            *(np.quantile(values, ends, axis=0, method="weibull") for values in zip(*weights, strict=True))
+        )
 
     def check(self, seed: int = 0) -> MomentCheck:
         """The model's means and covariances beside the data's: exact up to 2^22 states, and else sampled."""

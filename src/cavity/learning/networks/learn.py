@@ -8,13 +8,14 @@ import numpy as np
 
 from cavity.errors import InputError
 from cavity.formats.observations import links_of, observations_of
-from cavity.learning.networks.boltzmann import EXPECTATIONS, is_quickly_exact
+from cavity.learning.networks.boltzmann import EXPECTATIONS
 from cavity.learning.networks.categorical import CategoricalFit
 from cavity.learning.networks.checking import MomentCheck
 from cavity.learning.networks.closed_forms import CLOSED_FORMS
 from cavity.learning.networks.estimation import METHODS, automatic, estimate, predictive
 from cavity.learning.networks.features import Parameters
 from cavity.learning.networks.fit import weights_of
+from cavity.learning.networks.forward import is_quickly_exact
 from cavity.learning.networks.ising import IsingFit
 from cavity.learning.networks.task import Estimate, Settings, Support, Task
 from cavity.model.checks import as_finite, one_of, require_count, require_number

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from cavity.errors import NotConverged
-from cavity.inference.sample import sample
+from cavity.learning.networks.forward import states_of
 from cavity.learning.networks.likelihood import Likelihood
 from cavity.numerics.arrays import Floats
 from cavity.numerics.descent import minimise
@@ -33,7 +33,7 @@ class _Pool:
         self._draws: list[Floats] = []
 
     def add(self, parameters: Floats, count: int, rng: np.random.Generator) -> None:
-        states = sample(self._likelihood.model(parameters), count, rng, thin=3)
+        states = states_of(self._likelihood.model(parameters), count, rng)
         first_guess = logsumexp(self._log_weights(parameters) - self._log_mixture) if self._models else 0.0
         self._draws = [each[:: max(1, len(each) // _KEPT)].copy() for each in self._draws]
         self._draws.append(self._likelihood.centred(states))

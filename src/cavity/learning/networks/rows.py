@@ -96,11 +96,12 @@ class Rows:
         residuals -= self.features.means.astype(self.dtype)[:, None]
         return np.subtract(chunk.values, residuals, out=residuals), fields
 
-    def redraw(self, parameters: Parameters, sweeps: int = 2) -> None:
-        """Gibbs sweeps over the missing cells, from their last draws."""
+    def redraw(self, parameters: Parameters, sweeps: int | None = None) -> None:
+        """Gibbs sweeps over the missing cells, from their last draws. The more are missing, the more it takes."""
         if self.are_whole:
             return
         (J, h), features = self.in_precision(parameters), self.features
+        sweeps = sweeps or 1 + int(3 * (1 - self.observed.diagonal().mean()))
         for variable in np.tile(np.flatnonzero(self.observed.diagonal() < 1 - 1e-12), sweeps).tolist():
             span, contrasts = features.span(variable), features.contrasts(variable).astype(self.dtype)
             others, choices = (
@@ -116,8 +117,9 @@ class Rows:
 
     def _uniforms(self, cells: int) -> Floats:
         """For each cell, evenly spaced ones from a random start, in a random order."""
-        orders, starts = np.divmod(self._rng.random(cells) * len(_STRATA), 1)
-        return (_STRATA.take(orders.astype(np.int64), axis=0) + (starts / _DRAWS).astype(np.float32)[:, None]).ravel()
+        bits = self._rng.integers(len(_STRATA) << 16, size=cells)
+        starts = ((bits & 0xFFFF).astype(np.float32) + 0.5) / (_DRAWS << 16)
+        return _STRATA.take(bits >> 16, axis=0).ravel() + starts.repeat(_DRAWS)
 
     def completed(self) -> tuple[Observations, Ints]:
         """Binary data with a row for each draw, and the row that each is a draw of."""

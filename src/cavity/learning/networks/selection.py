@@ -3,7 +3,7 @@
 import numpy as np
 
 from cavity.learning.networks.features import Features, Parameters
-from cavity.learning.networks.joint import improved, settled
+from cavity.learning.networks.joint import improved, pruned, settled
 from cavity.learning.networks.rows import Rows
 from cavity.learning.networks.scores import Scores
 from cavity.learning.networks.significance import Tests, adjusted, tested
@@ -21,7 +21,9 @@ _LEAST_ROUGH = 3.0
 _CANDIDATES = 4
 # With missing cells the tests are noisy until the fit has settled. So edges first gather at a looser rate, until no
 # clear one comes; then the fit settles, and the true rate prunes them.
-_LENIENCY, _LEAST_ROUNDS = 2.0, 4
+_LENIENCY, _CLEAR, _LEAST_ROUNDS = 2.0, 0.25, 3
+# By then, EM has this share of its way to go at most.
+_LEFT = 0.15
 
 
 def select(
@@ -35,38 +37,44 @@ def select(
     deviations = np.sqrt(np.maximum(covariance.diagonal(), features.variances))
     correlation = covariance / np.outer(deviations, deviations)
     overlaps = features.gathered(correlation**2) / np.sqrt(np.outer(features.sizes, features.sizes))
-    rounds, is_closed = 0, False
+    rounds, is_closed, seen = 0, False, 1.0
     while True:
         report(f"Choosing edges: {links.sum() // 2:,} so far")
-        fit, rounds = (settled if is_closed and not rows.are_whole else improved)(rows, links, l2, fit), rounds + 1
-        others = np.zeros_like(links) if is_closed else _candidates(rows, fit, links, correlation, entries)
+        fit = settled(rows, links, l2, fit, _LEFT, seen) if is_closed else improved(rows, links, l2, fit)
+        rounds += 1
+        others = _candidates(rows, fit, links, correlation, entries)
         scores = Scores(rows, fit, links, others, l2)
         pairs = scores.pairs[size:]
         tests = tested(scores, fit, np.append(np.ones(size, np.bool_), is_edge := links[tuple(pairs.T)]))
         p_values = adjusted(tests.p_values[size:], size * (size - 1) // 2)
-        if rows.are_whole or is_closed:
-            passes = p_values <= fdr
-        else:
-            passes = p_values <= fdr * np.where(is_edge, _LENIENCY**2, _LENIENCY)
+        to_stay, to_enter = (1, 1) if rows.are_whole else (1, _CLEAR) if is_closed else (_LENIENCY**2, _LENIENCY)
+        passes = p_values <= fdr * np.where(is_edge, to_stay, to_enter)
+        seen = float(np.append(tests.seen[:size], tests.seen[size:][is_edge]).min())
         # The weakest edges go first, and then the strongest others come.
         wrong, surprise = np.flatnonzero((is_edge != passes) & ~fixed[tuple(pairs.T)]), tests.surprise[size:]
         wrong = wrong[np.lexsort((np.where(is_edge, surprise, -surprise)[wrong], ~is_edge[wrong]))]
         i, j = _independent(pairs[wrong], overlaps).T
         links[i, j] = links[j, i] = ~links[i, j]
         entries[i, j] = entries[j, i] = entries[i, j] + links[i, j]
+        if rows.are_whole and not len(wrong):
+            return settled(rows, links, l2, fit), _support(features, scores, tests, fit, links, p_values), rounds
         # Dropping weak edges that stand in for no others hardly moves the tests of the rest.
-        if (rows.are_whole and not len(wrong)) or (is_closed and len(i) == len(wrong)):
+        if is_closed and len(i) == len(wrong) and is_edge[wrong].all():
             support = _support(features, scores, tests, fit, links, p_values)
-            return settled(rows, links, l2, fit, is_near=True) if len(i) or rows.are_whole else fit, support, rounds
-        is_decided = len(i) == len(wrong) and not (links[i, j] & (p_values[wrong] < fdr / _LENIENCY**2)).any()
+            return pruned(rows, links, l2, fit) if len(i) else fit, support, rounds
+        is_decided = len(i) == len(wrong) and (p_values[wrong] > _CLEAR * fdr).all()
         is_closed |= is_decided and not rows.are_whole and rounds >= _LEAST_ROUNDS
 
 
 def weigh(rows: Rows, links: Flags, l2: float) -> tuple[Parameters, Support, int]:
     """For a graph that is given."""
-    fit = settled(rows, links, l2, rows.independent())
-    scores = Scores(rows, fit, links, np.zeros_like(links), l2)
-    tests = tested(scores, fit, np.ones(len(scores.pairs), np.bool_))
+    fit, seen = rows.independent(), 1.0
+    # The first tests tell how much information is missing, and so how long EM must run.
+    for _ in range(1 if rows.are_whole else 2):
+        fit = settled(rows, links, l2, fit, _LEFT, seen)
+        scores = Scores(rows, fit, links, np.zeros_like(links), l2)
+        tests = tested(scores, fit, np.ones(len(scores.pairs), np.bool_))
+        seen = float(tests.seen.min())
     p_values = adjusted(tests.p_values[len(links) :], len(scores.pairs) - len(links))
     return fit, _support(rows.features, scores, tests, fit, links, p_values), 1
 
@@ -116,10 +124,14 @@ def _support(
     features: Features, scores: Scores, tests: Tests, fit: Parameters, links: Flags, p_values: Floats
 ) -> Support:
     size, estimates = len(links), scores.estimates(fit)
-    # The error of a block's norm, by the delta method.
-    norms = np.sqrt(np.bincount(scores.owners, estimates**2))[scores.owners]
-    directions = np.divide(estimates, norms, out=scores.sizes[scores.owners] ** -0.5, where=norms > 0)
-    errors = np.sqrt(tests.scales * np.bincount(scores.owners, (scores.whitening @ directions) ** 2))
+    # The error of a block's norm: the noise along the block by the delta method, and the bias from that across it.
+    norms = np.sqrt(np.bincount(scores.owners, estimates**2))
+    directions = np.where(norms[scores.owners] > 0, estimates / (norms[scores.owners] + 1e-300), 1)
+    along, total = (
+        tests.scales * np.bincount(scores.owners, squares)
+        for squares in ((scores.whitening @ directions) ** 2, scores.whitening.power(2).sum(axis=1))
+    )
+    errors = np.sqrt(along + (norms - np.sqrt(np.clip(norms**2 - (total - along), 0, None))) ** 2)
     support = Support(np.zeros(links.shape), np.ones(links.shape), None)
     kept = np.flatnonzero(np.append(np.ones(size, np.bool_), links[tuple(scores.pairs[size:].T)]))
     i, j = scores.pairs[kept].T

@@ -27,6 +27,8 @@ class Tests(NamedTuple):
     """It orders the pairs as their p-values do, even where those underflow."""
     scales: Floats
     """An estimate's covariance over the inverse of its information."""
+    seen: Floats
+    """The share of that information that is observed."""
 
 
 class _Sums(NamedTuple):
@@ -65,7 +67,7 @@ def tested(scores: Scores, parameters: Parameters, is_fitted: Flags) -> Tests:
     # A trend is what ordered categories mostly show, and one degree of freedom finds it far sooner than many.
     trend, tries = test(in_trend), np.where(np.bincount(scores.owners, ~in_trend) > 0, 2, 1)
     p_values = np.minimum(tries * np.minimum(whole.p_values, trend.p_values), 1)
-    return Tests(p_values, np.maximum(whole.surprise, trend.surprise), whole.scales)
+    return whole._replace(p_values=p_values, surprise=np.maximum(whole.surprise, trend.surprise))
 
 
 def _mean_of_draws(values: Floats, draws: int) -> Floats:
@@ -76,7 +78,8 @@ def _chi_squared(sums: _Sums, is_fitted: Flags) -> Tests:
     dependence, drawn = np.clip((sums.averaged + sums.drawn) / (sums.apart + 1e-300), 1, 2), sums.drawn
     # Where a joint state is never seen, the sandwich alone would give an edge no error at all.
     complete = dependence * np.maximum(sums.expected, sums.apart)
-    of_estimate = complete / np.maximum(1 - _UNSEEN * drawn / complete, _LEAST_OBSERVED)
+    seen = np.maximum(1 - _UNSEEN * drawn / complete, _LEAST_OBSERVED)
+    of_estimate = complete / seen
     # The model's variance overstates a rare coincidence and the data's a rare absence. Two parts to one match the
     # likelihood ratio to third order, as in Bernstein's inequality.
     of_score = np.maximum(dependence * (2 * sums.expected + sums.apart) / 3 - drawn, sums.averaged / 3 + 1e-12)
@@ -84,7 +87,7 @@ def _chi_squared(sums: _Sums, is_fitted: Flags) -> Tests:
     freedom = np.ceil(sums.expected)
     p_values = chdtrc(freedom, statistic)
     surprise = np.where(p_values > 1e-300, -np.log(np.maximum(p_values, 1e-300)), statistic / 2 + 700)
-    return Tests(p_values, surprise, of_estimate / sums.expected)
+    return Tests(p_values, surprise, of_estimate / sums.expected, seen)
 
 
 def adjusted(p_values: Floats, count: int) -> Floats:
