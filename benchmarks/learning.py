@@ -19,7 +19,8 @@ def _scikit_learn(spins, chosen):
     from sklearn.linear_model import LogisticRegression
 
     fits = (
-        LogisticRegression(alpha=0.25, solver="newton-cholesky").fit(np.delete(spins, k, 1), spins[:, k]) for k in chosen
+        LogisticRegression(alpha=0.25, solver="newton-cholesky").fit(np.delete(spins, k, 1), spins[:, k])
+        for k in chosen
     )
     return np.array([fit.intercept_[0] / 2 for fit in fits])
 

@@ -62,7 +62,7 @@ def select(
         if is_closed and len(i) == len(wrong) and is_edge[wrong].all():
             support = _support(features, scores, tests, fit, links, p_values)
             return pruned(rows, links, l2, fit) if len(i) else fit, support, rounds
-        is_decided = len(i) == len(wrong) and (p_values[wrong] > _CLEAR * fdr).all()
+        is_decided = len(i) == len(wrong) and bool((p_values[wrong] > _CLEAR * fdr).all())
         is_closed |= is_decided and not rows.are_whole and rounds >= _LEAST_ROUNDS
 
 
