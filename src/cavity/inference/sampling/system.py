@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from cavity.errors import TooLarge
 from cavity.inference.problem import Problem
@@ -110,15 +109,26 @@ def is_unfrustrated(system: System) -> bool:
     ties, size = system.pairs.ties, system.fields.rows
     if not system.is_pairs or ties.min(initial=0) >= 0 or not system.is_spins:
         return system.is_pairs and bool(ties.min(initial=0) >= 0)
-    # Link the states that each tie pairs off. Frustration is a path from a spin's one state to its other.
-    downs, others = (
-        2 * np.repeat(np.arange(size), np.diff(system.link_starts)),
-        2 * system.pairs.neighbours + (ties < 0),
-    )
-    ends = np.append(downs, downs + 1), np.append(others, others ^ 1)
-    graph = scipy.sparse.coo_array((np.ones(len(ends[0])), ends), (2 * size, 2 * size))
-    labels = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
-    return bool((labels[::2] != labels[1::2]).all())
+    return _can_satisfy(system.link_starts, system.pairs, np.zeros(size, np.int64), np.empty(size, np.int64))
+
+
+@kernel
+def _can_satisfy(link_starts: Offsets, pairs: Pairs, signs: Ints, queue: Ints) -> bool:
+    """Set each spin as its first neighbour's tie asks, and look for a tie that is then broken."""
+    queued = 0
+    for root in range(len(signs)):
+        done = queued
+        if not signs[root]:
+            signs[root], queue[queued], queued = 1, root, queued + 1
+        while done < queued:
+            spin, done = queue[done], done + 1
+            for link in range(link_starts[spin], link_starts[spin + 1]):
+                other, wanted = pairs.neighbours[link], signs[spin] * np.sign(pairs.ties[link])
+                if wanted * signs[other] < 0:
+                    return False
+                if wanted and not signs[other]:
+                    signs[other], queue[queued], queued = wanted, other, queued + 1
+    return True
 
 
 @kernel
