@@ -10,10 +10,7 @@ from benchmarks import wide_models as wide
 from cavity import generators
 from cavity.inference.problem import Run
 from cavity.inference.reduction import prepared, reduced
-from cavity.inference.sampling.annealing import Annealing
-from cavity.inference.thermal.scan import scan as scan_model
-from cavity.inference.train.method import Train
-from cavity.methods import Exact
+from cavity.methods import Annealing, Exact, Train
 
 CRITICAL = np.log(1 + np.sqrt(2)) / 2
 POTTS_CRITICAL = np.log(1 + np.sqrt(3))
@@ -143,11 +140,11 @@ def annealing(options):
 
 def scan(options):
     betas = np.array([0.2, 0.3, 0.35, 0.4, 0.42, CRITICAL, 0.46, 0.5, 0.6])
-    scan_model(cavity.ising(generators.lattice((6, 6))), betas, work=0, strict=False)
+    cavity.scan(cavity.ising(generators.lattice((6, 6))), betas, work=0, strict=False)
     for seed in _seeds(options, 100, 101):
         for side in (24, 40, 128):
             model = cavity.ising(generators.lattice((side, side), periodic=True))
-            seconds, table = _timed(partial(scan_model, model, betas, seed=seed, strict=False))
+            seconds, table = _timed(partial(cavity.scan, model, betas, seed=seed, strict=False))
             log_z, _, heat = np.transpose([wide.torus_thermodynamics(side, beta) for beta in betas])
             print(
                 f"torus {side}, 9 betas: {seconds:.0f} s. At worst, the specific heat errs by "

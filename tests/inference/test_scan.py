@@ -4,8 +4,8 @@ import pytest
 import cavity
 from benchmarks import wide_models
 from cavity import generators
-from cavity.inference.thermal import scan as scanning
-from cavity.inference.thermal.scan import scan
+from cavity.inference import scan as scanning
+from cavity.inference.scan import scan
 from cavity.model.scan import QUANTITIES
 from cavity.numerics import threads
 from tests.models import TREES, glass, random_model

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+import cavity
 from cavity.cli import options
 from cavity.cli.terminal import print_table, showing_progress
 from cavity.errors import InputError
@@ -36,14 +37,13 @@ def scan(
     from cavity.cli.inputs import load_model
     from cavity.cli.outputs import Outputs
     from cavity.formats.scans import format_scan_json, scan_formatter_for
-    from cavity.inference.thermal.scan import scan as scan_model
     from cavity.model.scan import QUANTITIES
 
     chosen = [beta for typed in betas or ["0.05:1:20"] for part in typed.split(",") for beta in _betas_in(part)]
     outputs = Outputs(output, scan_formatter_for, plot, [path, evidence])
     with showing_progress():
         model = load_model(path, evidence, observe, 1.0)
-        table = scan_model(model, chosen, target=target, work=work, seed=seed or 0, strict=strict)
+        table = cavity.scan(model, chosen, target=target, work=work, seed=seed or 0, strict=strict)
         outputs.write(table, draw=lambda: resolve_name("cavity.plots.scans:plot_scan")(table))
     if json:
         print(format_scan_json(table), end="")
@@ -57,7 +57,7 @@ def scan(
 
 
 def _betas_in(typed: str) -> list[float]:
-    from cavity.inference.thermal.scan import MOST_BETAS
+    from cavity.inference.scan import MOST_BETAS
 
     try:
         if ":" not in typed:

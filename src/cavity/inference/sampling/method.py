@@ -13,9 +13,7 @@ from cavity.inference.attempts import Attempt, Refinable, refine
 from cavity.inference.problem import Problem, Run, Solution
 from cavity.inference.sampling.chains import Chains
 from cavity.inference.sampling.covariances import FromDraws
-from cavity.inference.sampling.escalation import Escalation, Round
-from cavity.inference.sampling.escalation import escalating as escalating
-from cavity.inference.sampling.escalation import require_move as require_move
+from cavity.inference.sampling.escalation import Escalation, Round, require_move
 from cavity.inference.sampling.escalation import standard_errors as standard_errors
 from cavity.model.checks import require_count, require_number
 from cavity.numerics.arrays import Floats, Ints

@@ -10,7 +10,7 @@ from cavity.inference.thermal.family import Family
 from cavity.inference.thermal.sampled import Sampled
 from cavity.model.checks import as_finite, require_count, require_number
 from cavity.model.factor_graph import Evidence, FactorGraph
-from cavity.model.scan import Scan
+from cavity.model.scan import Scan as Scan
 from cavity.numerics.progress import Listener, reporting_to
 
 MOST_BETAS = 10_000
