@@ -29,8 +29,7 @@ from .inference.mode.most_probable import most_probable as most_probable
 from .inference.queries.plan import Plan as Plan
 from .inference.queries.plan import compile as compile
 from .inference.sample import sample as sample
-from .inference.scan import Scan as Scan
-from .inference.scan import scan as scan
+from .inference.thermal.scan import scan as scan
 from .learning.networks.categorical import CategoricalFit as CategoricalFit
 from .learning.networks.groups import compare_networks as compare_networks
 from .learning.networks.ising import IsingFit as IsingFit
@@ -50,6 +49,7 @@ from .model.pairwise import potts as potts
 from .model.result import Mode as Mode
 from .model.result import Result as Result
 from .model.result import Samples as Samples
+from .model.scan import Scan as Scan
 from .plots.comparison import plot_comparison as plot_comparison
 from .plots.epidemics import plot_simulation as plot_simulation
 from .plots.families import plot_contacts as plot_contacts

@@ -7,6 +7,7 @@ from cavity.inference.cavities.method import LCBP, LCBPLR
 from cavity.inference.clamping import Clamped
 from cavity.inference.cvm import CVM, CVMDC, CVMLR
 from cavity.inference.exact.method import Exact
+from cavity.inference.guided.method import Guided
 from cavity.inference.mean_field.adaptive import AdaptiveTAP
 from cavity.inference.mean_field.plefka import MF, TAP
 from cavity.inference.mini_bucket import MiniBucket
@@ -38,6 +39,7 @@ __all__ = [
     "Clamped",
     "Exact",
     "Gibbs",
+    "Guided",
     "ISusp",
     "Method",
     "MiniBucket",

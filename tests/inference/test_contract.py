@@ -11,7 +11,7 @@ from tests.models import TREES, glass, random_model
 from tests.oracle import Enumeration, assert_exact, mean_error
 
 MEAN_FIELD = {"mf", "tap", "adaptive-tap"}
-RANDOM = {"gibbs", "annealing"}
+RANDOM = {"gibbs", "annealing", "guided"}
 EXACT_ON_TREES = [
     *(name for name in METHODS if name not in MEAN_FIELD | RANDOM),
     DC(eta=1.0),

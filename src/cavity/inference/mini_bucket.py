@@ -9,13 +9,17 @@ from cavity.inference.buckets.bounds import MiniBuckets
 from cavity.inference.buckets.draws import GREEDY, draw_states
 from cavity.inference.buckets.order import any_order
 from cavity.inference.buckets.tree import BucketTree
-from cavity.inference.exact.method import Exact
+from cavity.inference.exact.method import WORK_PER_ENTRY, Exact
 from cavity.inference.loops.response import LinearResponse
 from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.reduction.constraints import CONTRADICTION
 from cavity.inference.regions.graph import bethe_regions
 from cavity.inference.simple_bounds import simple_bounds
 from cavity.model.checks import require_count, require_number
+from cavity.numerics.arrays import Floats
+
+_FEW_PASSES = 4
+_ENTRIES_TO_START = 64
 
 
 @dataclass(frozen=True)
@@ -47,23 +51,42 @@ class MiniBucket(Method):
         tree = problem.structure.tree(order, float(self.max_entries))
         if not tree.is_split:
             return replace(Exact().solve(problem, run), method=self.name)
-        lower = MiniBuckets(tree, problem.potentials, is_upper=False)
-        lower.tighten(self.passes)
-        low = lower.bound
-        del lower
-        upper = tightened(tree, problem, self.passes)
-        best = problem.log_weight(draw_states(tree, upper.numbers, problem.potentials.fixed, 1, GREEDY)[0])
-        marginals, factor_marginals = upper.marginals()
-        low = min(max(low, best, simple_bounds(problem, marginals)[0]), upper.bound)
+        (low, high), marginals, factor_marginals = _both_bounds(tree, problem, self.passes)
         return Solution(
             method=self.name,
             marginals=marginals,
             factor_marginals=factor_marginals,
-            log_z=upper.bound,
-            log_z_bounds=(low, upper.bound),
+            log_z=high,
+            log_z_bounds=(low, high),
             covariances=LinearResponse(bethe_regions(problem), marginals, factor_marginals),
             iterations=self.passes,
         )
+
+
+def _both_bounds(tree: BucketTree, problem: Problem, passes: int) -> tuple[tuple[float, float], Floats, Floats]:
+    """With the marginals and the factor marginals of the upper one."""
+    lower = MiniBuckets(tree, problem.potentials, is_upper=False)
+    lower.tighten(passes)
+    low = lower.bound
+    del lower
+    upper = tightened(tree, problem, passes)
+    best = problem.log_weight(draw_states(tree, upper.numbers, problem.potentials.fixed, 1, GREEDY)[0])
+    marginals, factor_marginals = upper.marginals()
+    low = max(low, best, simple_bounds(problem, marginals)[0])
+    return (min(low, upper.bound), upper.bound), marginals, factor_marginals
+
+
+def bounds_within(problem: Problem, marginals: Floats, work: float) -> tuple[float, float]:
+    """The tightest bounds that about this much work gives."""
+    low, high = simple_bounds(problem, marginals)
+    entries = work / (2 * _FEW_PASSES * WORK_PER_ENTRY)
+    # Starting a bucket costs as much as a small one's entries, and there is up to one for each factor.
+    limit = entries / max(problem.factors.scopes.rows, problem.size)
+    if limit < max(_ENTRIES_TO_START, problem.factors.log_tables.lengths.max()):
+        return low, high
+    tree = problem.structure.tree(any_order(problem.structure, entries), limit)
+    (ours, theirs), *_ = _both_bounds(tree, problem, _FEW_PASSES)
+    return min(max(low, ours), theirs), min(high, theirs)
 
 
 def tightened(tree: BucketTree, problem: Problem, passes: int) -> MiniBuckets:

@@ -126,7 +126,7 @@ def _complaint(method: Method, solution: Solution, tol: float) -> str:
     where = "" if solution.eta is None else f" at eta {solution.eta:g}"
     outcome = f"{solution.method} did not converge{where}: after {solution.iterations:,} steps {trouble}."
     if method.name in ("auto", "approx"):
-        outcome = f"No method converged in the time allowed; allow more seconds. The best attempt, {outcome}"
+        outcome = f"No method converged within the budget; allow more seconds. The best attempt, {outcome}"
     else:
         outcome += " Try the method auto." if solution.eta is None else " Try a smaller eta, or the method auto."
     return f"{outcome} To see the last iterate, pass strict=False (--no-strict)."

@@ -27,6 +27,7 @@ METHOD_PLACES = {
     "gibbs": "sampling.method:Gibbs",
     "train": "train.method:Train",
     "mini-bucket": "mini_bucket:MiniBucket",
+    "guided": "guided.method:Guided",
     "annealing": "sampling.annealing:Annealing",
 }
 

@@ -57,7 +57,7 @@ def draw_states(tree: BucketTree, numbers: Numbers, fixed: Ints, count: int, see
 
 
 @inlined
-def _find_entries(tree: BucketTree, table: int, variable: int, states: Ints, start: int, entries: Ints) -> None:
+def find_entries(tree: BucketTree, table: int, variable: int, states: Ints, start: int, entries: Ints) -> None:
     """Each particle's entry of a table, with `variable` in its first state."""
     for p in range(len(entries)):
         entries[p] = 0
@@ -92,13 +92,13 @@ def _extend(
                     local[x, p] = 0.0
             for bucket in range(tree.first_buckets[variable], tree.first_buckets[variable + 1]):
                 for table in row(tree.inputs, bucket):
-                    _find_entries(tree, table, variable, particles.states, start, entries)
+                    find_entries(tree, table, variable, particles.states, start, entries)
                     for x in range(states):
                         values = table_of(tree, numbers, table)[x * stride_of(tree, table, variable) :]
                         for p in range(size):
                             local[x, p] += values[np.uint64(entries[p])]
                 if variable < len(tree.order):
-                    _find_entries(tree, message_of(tree, bucket), variable, particles.states, start, entries)
+                    find_entries(tree, message_of(tree, bucket), variable, particles.states, start, entries)
                     values = table_of(tree, numbers, message_of(tree, bucket))
                     for p in range(size):
                         log_weights[p] -= max(values[np.uint64(entries[p])], -FINITE)

@@ -1,0 +1,1 @@
+"""Importance sampling guided by mini-buckets."""
