@@ -1,5 +1,6 @@
 """Small models for the tests, and the reference data where it is present."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,12 @@ def random_network(seed, zeros=0.0, size=7):
         table *= (rng.random(table.shape) >= zeros) | (table == table.max(axis, keepdims=True))
         factors.append((scope.tolist(), table / table.sum(axis, keepdims=True)))
     return cavity.FactorGraph(states, factors)
+
+
+def latin_squares(order):
+    cells = itertools.combinations(range(order**2), 2)
+    pairs = [(a, b) for a, b in cells if a // order == b // order or a % order == b % order]
+    return cavity.FactorGraph([order] * order**2, [(pair, 1 - np.eye(order)) for pair in pairs])
 
 
 def edges(graph):

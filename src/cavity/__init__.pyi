@@ -62,3 +62,4 @@ from .plots.risks import plot_risk as plot_risk
 from .sweeps import Sweep as Sweep
 from .sweeps import grid as grid
 from .sweeps import sweep as sweep
+from .plots.scans import plot_scan as plot_scan

@@ -23,6 +23,10 @@ EXACT_ON_TREES = [
 NO_ZEROS = {"tap", "adaptive-tap"}
 
 
+def briefly(name):
+    return METHODS[name](work=1e8) if name in {*RANDOM, "approx"} else name
+
+
 @pytest.mark.parametrize("tree", TREES)
 @pytest.mark.parametrize("method", EXACT_ON_TREES, ids=str)
 def test_exact_on_trees(method, tree):
@@ -70,7 +74,7 @@ def test_no_nan_on_hard_models(method):
         model = random_model(seed, strength=4.0, zeros=0.15)
         if Enumeration(model).log_z == -np.inf:
             continue
-        result = cavity.infer(model, method, strict=False)
+        result = cavity.infer(model, briefly(method), strict=False)
         assert np.isfinite([result.energy, result.log_z or 0]).all()
         np.testing.assert_allclose(result.marginals.flat.reduce(np.add), 1)
         np.testing.assert_allclose(result.factor_marginals.flat.reduce(np.add), 1)
@@ -78,7 +82,7 @@ def test_no_nan_on_hard_models(method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_no_nan_at_strong_coupling(method):
-    result = cavity.infer(glass(4, coupling=30.0, field=10.0), method, strict=False)
+    result = cavity.infer(glass(4, coupling=30.0, field=10.0), briefly(method), strict=False)
     assert np.isfinite([result.energy, result.log_z or 0, *result.correlations.array]).all()
     np.testing.assert_allclose(result.marginals.flat.reduce(np.add), 1)
 

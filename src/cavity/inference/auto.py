@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from cavity.inference.approx.method import WORK_PER_SECOND, Approx
 from cavity.inference.attempts import refine, worst_error
+from cavity.inference.buckets.order import find_order
 from cavity.inference.exact.method import WORK_PER_ENTRY, Exact
 from cavity.inference.problem import Problem, Run, Solution
 from cavity.inference.reduction import require_satisfiable
@@ -30,6 +31,9 @@ class Auto(Approx):
         asked = self.work or (self.seconds and WORK_PER_SECOND * self.seconds)
         by_budget = min(max(asked / WORK_PER_ENTRY, 1), _MOST_ENTRIES) if asked else _QUICK_ENTRIES
         return Exact(by_budget if self.max_entries is None else self.max_entries, self.max_memory)
+
+    def wants_pruning(self, problem: Problem) -> bool:
+        return find_order(problem.structure, _QUICK_ENTRIES, runs=0).entries > _QUICK_ENTRIES
 
     def solve(self, problem: Problem, run: Run) -> Solution:
         by_budget = min(max(self.budget(problem) / WORK_PER_ENTRY, 1), _MOST_ENTRIES)

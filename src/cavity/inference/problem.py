@@ -174,5 +174,9 @@ class Method(ABC):
     finds_contradictions: ClassVar[bool] = False
     """Whether it notices by itself that a model has no state of positive weight."""
 
+    def wants_pruning(self, problem: Problem) -> bool:
+        """Whether a SAT solver should first remove the states that no solution has."""
+        return False
+
     @abstractmethod
     def solve(self, problem: Problem, run: Run) -> Solution: ...

@@ -6,7 +6,8 @@ import numpy as np
 
 from cavity.errors import InputError, NotConverged
 from cavity.inference.problem import Method, Run, Solution
-from cavity.inference.reduction import Reduced, reduced, require_satisfiable
+from cavity.inference.reduction import Reduced, pruned, reduced, require_satisfiable
+from cavity.inference.reduction.constraints import has_zeros
 from cavity.model.factor_graph import FactorGraph
 from cavity.model.result import LogZ, Result
 from cavity.model.views import Marginals
@@ -18,6 +19,8 @@ _ROUNDING = 1e-9
 
 def solve(model: FactorGraph, method: Method, run: Run, strict: bool = True, start: Result | None = None) -> Result:
     reduction = reduced(model)
+    if has_zeros(reduction.problem.factors) and method.wants_pruning(reduction.problem):
+        reduction = pruned(model, reduction)
     if not method.finds_contradictions:
         require_satisfiable(reduction.problem)
     start_marginals, restart = _warm_start(start, model, reduction)

@@ -41,6 +41,9 @@ class Approx(Method):
         by_size = max(_LEAST_WORK, _WORK_PER_STATE * len(problem.fields.values))
         return self.work or (WORK_PER_SECOND * self.seconds if self.seconds else by_size)
 
+    def wants_pruning(self, problem: Problem) -> bool:
+        return True
+
     def solve(self, problem: Problem, run: Run) -> Solution:
         # `auto` is mostly exact, and then need not import all the other methods.
         from cavity.inference.approx.selection import Selection

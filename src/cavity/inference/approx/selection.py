@@ -35,13 +35,15 @@ SAMPLING_TARGET = 3e-4
 _LOG_Z_ALLOWANCE, _VARIABLES_PER_TARGET = 50, 30
 # An error this large deserves the whole budget. A method that challenges a smaller one gets a share that falls with its
 # root.
-_LARGE_ERROR, _LEAST_SHARE = 1e-3, 0.1
+_LARGE_ERROR, _LEAST_SHARE = 1e-2, 0.1
 # Message passing with a larger error than this has the wrong picture of the model, and its log Z is not vouched for.
 _MOST_ERROR_FOR_LOG_Z = 0.02
 # Of eight chains, these take about a quarter of the usual first attempt.
 _SHORT_SWEEPS = 400
+# An attempt that did not converge counts as this many times worse than it says.
+_UNSOUND = 4
 # Of the work so far, for the bounds on log Z.
-_BOUNDS_SHARE = 0.1
+_BOUNDS_SHARE, _LEAST_FOR_BOUNDS = 0.1, 5e7
 
 
 @dataclass(eq=False)
@@ -52,6 +54,8 @@ class _Candidate:
     """Whether it is message passing, which only guesses its error."""
     waiting: Attempt | None = None
     spent: float = 0.0
+    error: float | None = None
+    """Its own estimate after its last attempt."""
     history: list[tuple[float, float]] = field(default_factory=list)
     """The work so far and the error, after each attempt that converged."""
     answers: list[Solution] = field(default_factory=list)
@@ -94,7 +98,11 @@ class Selection:
                 self._attempt(candidate)
             elif not self._is_checked and (not self._answers or self._best()[0].guesses):
                 self._run_chains()
-            elif self._clamping not in self._candidates:
+            elif (
+                self._clamping not in self._candidates
+                and self._answers
+                and worst_error(self._best()[1], math.inf) > self._clamping.target
+            ):
                 self._candidates.append(self._clamping)
             else:
                 return
@@ -105,26 +113,28 @@ class Selection:
     def _best(self) -> tuple[_Candidate, Solution]:
         return min(self._answers, key=lambda answer: worst_error(answer[1], math.inf))
 
-    def _least_error(self) -> float:
-        """Of the best marginals and the best log Z, which may be another method's."""
+    def _leaders(self) -> tuple[float, list[_Candidate]]:
+        """The error of the best marginals and the best log Z together, and whose they are."""
         if not self._answers:
-            return 1.0
-        log_z_errors = (each.log_z_error for _, each in self._answers if each.log_z_error is not None)
-        return max(worst_error(self._best()[1], math.inf), min(log_z_errors, default=math.inf) / self._allowance)
+            return 1.0, []
+        (first, best), with_log_z = self._best(), [each for each in self._answers if each[1].log_z_error is not None]
+        second, counted = min(with_log_z, key=lambda each: each[1].log_z_error or 0, default=(first, None))
+        log_z_error = (counted.log_z_error or 0) / self._allowance if counted else 1.0
+        return min(max(worst_error(best, math.inf), log_z_error), 1.0), [first, second]
 
     def _most_promising(self) -> _Candidate | None:
-        error, left = min(self._least_error(), 1.0), self._budget - self._spent
+        (error, leaders), left = self._leaders(), self._budget - self._spent
         share = max(math.sqrt(error / _LARGE_ERROR), _LEAST_SHARE)
         best, least = None, math.inf
         for candidate in self._candidates:
-            leads = bool(self._answers) and candidate is self._best()[0] and not candidate.guesses
+            leads = candidate in leaders and not candidate.guesses
             room = left if leads else min(left, share * self._budget - candidate.spent)
             if error <= candidate.target or not (attempt := self._fetch(candidate)) or attempt.work > room:
                 continue
             if not leads and candidate.forecast(room) >= error:
                 continue
-            own = candidate.history[-1][1] if candidate.history else 1.0 if candidate.spent else error
-            if (priority := (candidate.spent + attempt.work) * math.sqrt(error if candidate.guesses else own)) < least:
+            own = error if candidate.guesses or candidate.error is None else candidate.error
+            if (priority := (candidate.spent + attempt.work) * math.sqrt(own)) < least:
                 best, least = candidate, priority
         return best
 
@@ -161,6 +171,7 @@ class Selection:
         if (solution := self._solve(attempt)) is None:
             candidate.attempts = iter(())
             return
+        candidate.error = min(self._error(solution) * (1 if solution.converged else _UNSOUND), 1.0)
         if not candidate.guesses:
             # Each attempt includes the earlier ones, and may find that they were not sound.
             candidate.answers.clear()
@@ -219,7 +230,7 @@ class Selection:
             raise TooLarge("No method fits in the time and the memory allowed. Allow more.")
         best = self._best()[1] if self._answers else self._failure
         assert best
-        low, high = bounds_within(self._problem, best.marginals, _BOUNDS_SHARE * self._spent)
+        low, high = bounds_within(self._problem, best.marginals, max(_BOUNDS_SHARE * self._spent, _LEAST_FOR_BOUNDS))
         for _, each in self._answers:
             low, high = (
                 max(low, (each.log_z_bounds or (low, high))[0]),

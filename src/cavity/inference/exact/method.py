@@ -20,7 +20,7 @@ from cavity.model.factors import SharedFactors, join_shared
 from cavity.numerics.arrays import Floats, Ints, equal_rows
 from cavity.numerics.budget import within
 
-WORK_PER_ENTRY = 8.0
+WORK_PER_ENTRY = 12.0
 """Of both passes, in the units of `Attempt.work`."""
 _MOST_TASKS = 64
 

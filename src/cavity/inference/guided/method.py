@@ -1,7 +1,7 @@
 """The method `guided`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count
@@ -18,6 +18,8 @@ from cavity.inference.buckets.passes import bytes_needed
 from cavity.inference.buckets.tree import BucketTree
 from cavity.inference.exact.elimination import Calibration, mix
 from cavity.inference.exact.method import WORK_PER_ENTRY
+from cavity.inference.guided.checked import WORK_PER_STATE, draw_checked
+from cavity.inference.reduction.satisfiability import suits_a_solver
 from cavity.inference.guided.particles import draw_batch, systematic, tally
 from cavity.inference.mini_bucket import tightened
 from cavity.inference.problem import Problem, Run, Solution
@@ -37,7 +39,7 @@ _MOST_BYTES = 1.5e9
 # Of one particle, for each variable of each table that it looks up.
 _WORK_PER_LOOKUP = 1.2
 # Where the groups' log Z scatter by more, a few rare particles carry the weight, and the errors cannot be known.
-_MOST_SCATTER = 0.6
+_MOST_SCATTER = 0.9
 # Once this share of the particles counts, more of them gain more than larger mini-buckets do.
 _EFFICIENT = 0.25
 
@@ -46,7 +48,7 @@ _EFFICIENT = 0.25
 class Guided(Refinable):
     """Importance sampling from mini-buckets, with log Z and standard errors. It suits sparse models with zeros.
 
-    It has converged if its 16 independent groups of particles agree on log Z.
+    Where particles die, a SAT solver checks each step. It has converged if its 16 independent groups of particles agree on log Z.
 
     >>> import cavity
     >>> colours = cavity.FactorGraph([3] * 4, [([k, (k + 1) % 4], 1 - np.eye(3)) for k in range(4)])
@@ -72,6 +74,9 @@ class Guided(Refinable):
         require_number(self.work, "work", 0)
         require_count(self.seed or 0, "seed")
 
+    def wants_pruning(self, problem: Problem) -> bool:
+        return True
+
     def attempts(self, problem: Problem, run: Run) -> Iterator[Attempt]:
         """Each spends up to half its work on larger mini-buckets, and the rest on particles."""
         sampler = _Sampler(problem, run.seed if self.seed is None else self.seed)
@@ -96,11 +101,12 @@ class _Sampler:
         self._groups: list[Calibration] = []
         """Each with the log of the sum of its particles' weights."""
         self._particles, self._efficiency = 0, 0.0
+        self._asks_solver = self._has_asked = False
 
     def plan(self, work: float, max_entries: float | None) -> tuple[BucketTree, int]:
         """The mini-buckets, and the particles for each group."""
         tree, structure = self._guide.tree if self._guide else None, self._problem.structure
-        if not tree or (max_entries is None and tree.is_split and self._efficiency < _EFFICIENT):
+        if not tree or (max_entries is None and not self._has_asked and tree.is_split and self._efficiency < _EFFICIENT):
             entries, limit = work / (2 * _PASSES * WORK_PER_ENTRY), max_entries or 4.0
             order = any_order(structure, _PASSES * entries)
             tree = structure.tree(order, float(limit))
@@ -112,24 +118,30 @@ class _Sampler:
             work = max(work - _PASSES * WORK_PER_ENTRY * tree.entries.sum(), work / 2)
         lookups = 2 * len(tree.scopes.values) + tree.inputs.lengths @ tree.cardinalities[tree.variables]
         each = _WORK_PER_LOOKUP * lookups + 30 * len(tree.cardinalities)
+        if self._asks_solver:
+            return tree, max(int(work / (_GROUPS * WORK_PER_STATE * len(self._problem.fields.values))), 2)
         return tree, max(int(work / (_GROUPS * each)), _FEWEST_PARTICLES)
 
     def solve(self, tree: BucketTree, particles: int) -> Solution:
         if not self._guide or tree is not self._guide.tree:
             self._guide, self._groups, self._particles = None, [], 0
             self._guide = tightened(tree, self._problem, _PASSES)
+        if self._asks_solver and not self._has_asked:
+            self._groups, self._particles, self._has_asked = [], 0, True
+        batch = partial(draw_checked, self._problem) if self._asks_solver else draw_batch
         guide, starts = self._guide, self._problem.fields.starts
         batches = -(-particles * len(tree.cardinalities) // _BATCH_STATES)
         size, groups = particles // batches, []
         for group in range(_GROUPS):
             report("Sampling by mini-buckets", group / _GROUPS)
-            drawn = (draw_batch(tree, guide.numbers, size, self._rng) for _ in range(batches))
+            drawn = (batch(tree, guide.numbers, size, self._rng) for _ in range(batches))
             found = (tally(tree, guide.numbers, starts, log_z + math.log(size), *rest) for log_z, *rest in drawn)
             groups.append(mix(chain(self._groups[group : group + 1], found)))
         self._groups, self._particles = groups, self._particles + batches * size
-        return self._summary(guide)
+        self._asks_solver |= min(each.log_z for each in groups) == -np.inf and suits_a_solver(self._problem)
+        return self._summary(guide, partial(_draw, partial(batch, tree, guide.numbers), tree, size))
 
-    def _summary(self, guide: MiniBuckets) -> Solution:
+    def _summary(self, guide: MiniBuckets, draw: Callable[[int, np.random.Generator], Ints]) -> Solution:
         problem, whole, log_zs = self._problem, mix(self._groups), np.array([each.log_z for each in self._groups])
         marginals, factor_marginals, scatter, trouble = whole.marginals, whole.counts, math.inf, ""
         errors = [np.full(len(marginals), 0.5), np.full(len(factor_marginals), 0.5)]
@@ -145,10 +157,9 @@ class _Sampler:
             trouble = "its groups of particles disagree on log Z"
         self._efficiency = 1 / (1 + self._particles * scatter**2)
         log_z_error = math.sqrt(math.expm1(min(scatter, 10) ** 2) / _GROUPS)
-        draw = partial(_draw, guide.tree, guide.numbers, self._particles)
         return Solution(
             method=Guided.name,
-            details=f"{_GROUPS * self._particles:,} particles, buckets of {guide.tree.entries.max():,.0f}",
+            details=f"{_GROUPS * self._particles:,} particles, buckets of {guide.tree.entries.max():,.0f}" + ", SAT solver" * self._has_asked,
             marginals=marginals,
             factor_marginals=factor_marginals,
             log_z=None if trouble else whole.log_z - math.log(_GROUPS * self._particles),
@@ -171,12 +182,11 @@ def _jackknife(shares: Floats, means: Floats) -> Floats:
     return np.minimum(others.std(axis=0) * math.sqrt(len(shares) - 1), 0.5)
 
 
-def _draw(tree: BucketTree, numbers: Numbers, particles: int, count: int, rng: np.random.Generator) -> Ints:
+def _draw(batch: Callable[..., tuple[float, Ints, Floats]], tree: BucketTree, size: int, count: int, rng: np.random.Generator) -> Ints:
     """Resampled from at least as many particles as made the estimate. Each batch replaces its share of those so far."""
     states, total = np.empty((count, len(tree.order)), np.int64), -np.inf
-    size = min(max(particles, count), max(_BATCH_STATES // len(tree.cardinalities), _FEWEST_PARTICLES))
-    for _ in range(-(-4 * max(particles, count) // size)):
-        log_z, found, weights = draw_batch(tree, numbers, size, rng)
+    for _ in range(max(_GROUPS, 2 * count // size)):
+        log_z, found, weights = batch(size, rng)
         total = np.logaddexp(total, log_z)
         if log_z > -np.inf and len(rows := np.flatnonzero(rng.random(count) < math.exp(log_z - total))):
             states[np.ix_(rows, tree.order)] = found[:-1, rng.permutation(systematic(weights, len(rows), rng))].T
