@@ -22,9 +22,12 @@ from .formats.uai_answers import read_evidence as read_evidence
 from .formats.uai_answers import read_evidence_rows as read_evidence_rows
 from .formats.uai_answers import read_log_z as read_log_z
 from .formats.uai_answers import read_marginals as read_marginals
+from .formats.uai_answers import read_query as read_query
+from .formats.uai_answers import read_state as read_state
 from .formats.uai_answers import write_evidence as write_evidence
 from .inference.compare import compare as compare
 from .inference.infer import infer as infer
+from .inference.mode.best_states import best_states as best_states
 from .inference.mode.most_probable import most_probable as most_probable
 from .inference.queries.plan import Plan as Plan
 from .inference.queries.plan import compile as compile
@@ -41,12 +44,13 @@ from .learning.saving import read_fit as read_fit
 from .learning.saving import write_fit as write_fit
 from .model.cases import Results as Results
 from .model.factor_graph import FactorGraph as FactorGraph
+from .model.mode import Mode as Mode
 from .model.noisy import noisy_max as noisy_max
 from .model.noisy import noisy_or as noisy_or
 from .model.observations import Moments as Moments
+from .model.pairwise import image_model as image_model
 from .model.pairwise import ising as ising
 from .model.pairwise import potts as potts
-from .model.result import Mode as Mode
 from .model.result import Result as Result
 from .model.result import Samples as Samples
 from .model.scan import Scan as Scan

@@ -27,7 +27,13 @@ def infer(
     method: Annotated[str, Option(help=f"One of {', '.join(METHOD_PLACES)}.")] = "auto",
     beta: options.Beta = 1.0,
     mode: Annotated[bool, Option("--mode", help="Find the most probable joint state in place of marginals.")] = False,
-    seconds: Annotated[float | None, Option(help="The time that auto or approx may take.")] = None,
+    best: Annotated[int | None, Option(metavar="K", help="With --mode, list the K most probable states.")] = None,
+    over: Annotated[
+        list[str] | None,
+        Option(metavar="VARIABLE", help="With --mode, maximise over this one and sum the rest. May be repeated."),
+    ] = None,
+    query: Annotated[Path | None, Option(metavar="FILE", help="A UAI query file, in place of --over.")] = None,
+    seconds: Annotated[float | None, Option(help="The time that auto, approx or --mode may take.")] = None,
     memory: Annotated[
         float | None, Option(metavar="GB", help="The memory that auto, approx or exact may take.")
     ] = None,
@@ -50,16 +56,15 @@ def infer(
     column: options.Column = None,
     json: options.Json = False,
     output: Annotated[
-        options.Paths, options.output(".csv, .json, .MAR or .PR; with --mode, .csv, .json or .MAP")
+        options.Paths, options.output(".csv, .json, .MAR or .PR; with --mode, .csv, .json, .MAP or .MMAP")
     ] = None,
     plot: options.Plot = None,
 ) -> None:
     """Marginals, correlations, energy, entropy and log Z of a model."""
     from cavity.cli.inputs import label_in, load_cases, load_model, method_with, pair_in
     from cavity.cli.outputs import Outputs
-    from cavity.cli.summaries import print_mode, print_result, print_rows
+    from cavity.cli.summaries import print_result, print_rows
     from cavity.formats.results import format_json, format_rows_json, formatter_for, rows_formatter_for
-    from cavity.formats.states import format_mode_json, mode_formatter_for
 
     columns, inputs = options.columns(column), [path, evidence]
     settings: dict[str, Any] = {
@@ -70,13 +75,20 @@ def infer(
     }
     settings |= {"eta": eta, "regions": regions, "sweeps": sweeps, "bond": bond}
     if mode:
-        if method != "auto" or any((*settings.values(), clamp, correlate, plot, target, explain)):
-            raise InputError("--mode goes only with --evidence, --observe, --beta, --seed, --column, --json and -o.")
-        outputs = Outputs(output, mode_formatter_for, None, inputs)
-        with showing_progress():
-            found = cavity.most_probable(load_model(path, evidence, observe, beta, columns), seed=seed or 0)
-            outputs.write(found)
-        return print(format_mode_json(found), end="") if json else print_mode(found)
+        from cavity.cli.modes import find_modes
+
+        others = (value for name, value in settings.items() if name != "seconds")
+        if method != "auto" or any((*others, clamp, correlate, plot, target, explain)):
+            raise InputError(
+                "--mode goes only with --best, --over, --query, --seconds, --evidence, --observe, --beta, --seed, "
+                "--column, --json and -o."
+            )
+        load = partial(load_model, path, evidence, observe, beta, columns)
+        return find_modes(
+            load, inputs, best=best, over=over, query=query, seconds=seconds, seed=seed or 0, json=json, output=output
+        )
+    if best is not None or over or query:
+        raise InputError("--best, --over and --query go with --mode.")
 
     chosen = method_with(method, clamp, **settings)
     pairs: list[tuple[Hashable, Hashable]] = []

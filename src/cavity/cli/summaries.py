@@ -6,11 +6,11 @@ from cavity.cli.terminal import print_table
 from cavity.formats.results import Pairs
 from cavity.model.cases import Results
 from cavity.model.factor_graph import FactorGraph
-from cavity.model.result import Mode, Result
+from cavity.model.result import Result
 from cavity.model.variables import Variables
 from cavity.text import printable
 
-_MOST_VARIABLES = 20
+MOST_VARIABLES = 20
 _MOST_STATES = 8
 _MOST_COLUMNS = 5
 
@@ -26,8 +26,8 @@ def print_result(result: Result, pairs: Pairs, explain: bool) -> None:
     if len(result.variables) == len(result.model.variables):
         rows += _figures(result)
     rows += [_covariance_row(result, *pair) for pair in pairs]
-    marginals = [_marginal(result, index) for index in range(min(len(result.variables), _MOST_VARIABLES))]
-    _print(result.model, result.variables, rows, "state: probability", marginals)
+    marginals = [_marginal(result, index) for index in range(min(len(result.variables), MOST_VARIABLES))]
+    print_by_variable(result.model, result.variables, rows, "state: probability", marginals)
     if explain:
         print()
         steps = [
@@ -57,7 +57,7 @@ def print_rows(model: FactorGraph, results: Results) -> None:
     print_table([_size(model), ("rows", counts)])
     print()
     lines = [["row", "log Z", *(printable(variables[k], 24) for k in shown)]]
-    for row, log_z in enumerate(results.log_z[:_MOST_VARIABLES].tolist()):
+    for row, log_z in enumerate(results.log_z[:MOST_VARIABLES].tolist()):
         marginals = [results.marginals[variables[k]][row] for k in shown]
         cells = [f"{printable(variables.states(k)[p.argmax()], 16)}: {p.max():.4f}" for k, p in enumerate(marginals)]
         figures = (
@@ -70,19 +70,11 @@ def print_rows(model: FactorGraph, results: Results) -> None:
     print("Each cell is the likeliest state. Write all the marginals with -o FILE or --json.")
 
 
-def print_mode(mode: Mode) -> None:
-    how = "exact" if mode.method == "exact" else "search: the best state found, and a better one may exist"
-    states = [mode.model.variables.states(k)[state] for k, state in enumerate(mode.state[:_MOST_VARIABLES])]
-    _print(
-        mode.model, mode.model.variables, [("method", how), ("log weight", f"{mode.log_weight:.10g}")], "state", states
-    )
-
-
 def _size(model: FactorGraph) -> tuple[str, str]:
     return "model", f"{len(model.variables):,} variables, {len(model.factors):,} factors"
 
 
-def _print(
+def print_by_variable(
     model: FactorGraph, variables: Variables, rows: list[tuple[str, str]], heading: str, cells: list[Hashable]
 ) -> None:
     size = len(variables)

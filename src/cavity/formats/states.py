@@ -3,12 +3,13 @@
 import io
 import json
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from cavity.formats.files import PathLike, for_extension
 from cavity.formats.results import as_text, plain
-from cavity.model.result import Mode
+from cavity.model.mode import Mode
 from cavity.model.variables import Variables
 from cavity.numerics.arrays import Ints
 
@@ -49,15 +50,33 @@ def sample_formatter_for(path: PathLike) -> Callable[[Variables, Ints], str | by
     return for_extension(path, formatters, "a file of samples")
 
 
-def format_mode_json(mode: Mode) -> str:
-    record = {"method": mode.method, "log_weight": mode.log_weight, "variables": list(mode.model.variables)}
-    return json.dumps(record | {"state": mode.state.tolist()}, default=plain) + "\n"
+def _record(mode: Mode) -> dict[str, object]:
+    figures = {name: getattr(mode, name) for name in ("method", "details", "log_weight", "upper_bound", "optimal")}
+    return figures | {"variables": list(mode.variables), "state": mode.state.tolist()}
 
 
-def mode_formatter_for(path: PathLike) -> Callable[[Mode], str]:
-    formatters: dict[str, Callable[[Mode], str]] = {
-        ".csv": lambda mode: format_samples_csv(mode.model.variables, mode.state[None]),
-        ".json": format_mode_json,
-        ".map": lambda mode: f"MAP\n{len(mode.state)} {' '.join(map(str, mode.state.tolist()))}\n",
-    }
-    return for_extension(path, formatters, "a file for the mode")
+def format_modes_json(found: Mode | list[Mode]) -> str:
+    return json.dumps(_record(found) if isinstance(found, Mode) else list(map(_record, found)), default=plain) + "\n"
+
+
+def _listed(found: Mode | list[Mode]) -> list[Mode]:
+    return [found] if isinstance(found, Mode) else found
+
+
+def _format_modes_csv(found: Mode | list[Mode]) -> str:
+    modes = _listed(found)
+    return format_samples_csv(modes[0].variables, np.array([mode.state for mode in modes]))
+
+
+def _format_modes_uai(task: str, found: Mode | list[Mode]) -> str:
+    """The competition's form of 2014: a line for each state, with the number of variables and their states."""
+    lines = (" ".join(map(str, [len(mode.state), *mode.state.tolist()])) for mode in _listed(found))
+    return "\n".join([task, *lines, ""])
+
+
+def modes_formatter_for(path: PathLike, is_marginal: bool) -> Callable[[Mode | list[Mode]], str]:
+    task = "MMAP" if is_marginal else "MAP"
+    formatters: dict[str, Callable[[Mode | list[Mode]], str]]
+    formatters = {".csv": _format_modes_csv, ".json": format_modes_json}
+    formatters[f".{task.lower()}"] = partial(_format_modes_uai, task)
+    return for_extension(path, formatters, "a file for the marginal mode" if is_marginal else "a file for the mode")

@@ -1,8 +1,8 @@
-"""The UAI formats around a model: evidence, marginals (MAR) and log10 Z (PR)."""
+"""The UAI formats around a model: evidence, queries, marginals (MAR), log10 Z (PR) and modes (MAP, MMAP)."""
 
 import math
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cache
 from itertools import starmap
 
@@ -14,7 +14,8 @@ from cavity.formats.tokens import Tokens, without_comments
 from cavity.model.checks import require_count
 from cavity.model.factor_graph import FactorGraph
 from cavity.model.result import Result
-from cavity.numerics.arrays import Floats
+from cavity.model.variables import Variables
+from cavity.numerics.arrays import Floats, Ints
 
 
 def read_evidence(path: PathLike) -> dict[int, int]:
@@ -45,13 +46,31 @@ def read_evidence_rows(path: PathLike, model: FactorGraph) -> list[dict[Hashable
         return in_labels([_observed(sample) for sample in _samples(read_text(path))], model)
 
 
-def in_labels(samples: Iterable[Mapping[int, int]], model: FactorGraph) -> list[dict[Hashable, Hashable]]:
-    variables = model.variables
+def _numbering(variables: Variables) -> Callable[[int], int]:
+    """From a variable's number in a file to its index."""
     is_by_place = all(isinstance(label, str) and not label.isdigit() for label in variables)
+    return lambda number: number if is_by_place and number < len(variables) else variables.index(number)
+
+
+def read_query(path: PathLike, model: FactorGraph) -> list[Hashable]:
+    """The labels of the variables in a UAI query file, `n v ...`, for `most_probable(model, over=...)`.
+
+    Raises:
+        InputError: The file is damaged, or names a variable that the model lacks.
+    """
+    with about(path):
+        tokens, index_of = Tokens(without_comments(read_text(path))), _numbering(model.variables)
+        numbers = tokens.integers(tokens.integer("the number of variables"), "a variable's number")
+        tokens.require_end("the last variable")
+        return [model.variables[index_of(number)] for number in numbers.tolist()]
+
+
+def in_labels(samples: Iterable[Mapping[int, int]], model: FactorGraph) -> list[dict[Hashable, Hashable]]:
+    variables, index_of = model.variables, _numbering(model.variables)
 
     @cache
     def named(number: int, state: int) -> tuple[Hashable, Hashable]:
-        index = number if is_by_place and number < len(variables) else variables.index(number)
+        index = index_of(number)
         if state >= len(states := variables.states(index)):
             raise InputError(f"Variable {variables[index]!r} has the states 0 to {len(states) - 1}, not {state}.")
         return variables[index], states[state]
@@ -107,9 +126,9 @@ def write_evidence(evidence: Mapping[int, int], path: PathLike) -> None:
 
 def _tokens_after(header: str, path: PathLike) -> Tokens:
     text = read_text(path)
-    found = re.match(rf"\s*{header}\b", text, re.IGNORECASE)
+    found = re.match(rf"\s*({header})\b", text, re.IGNORECASE)
     if not found:
-        raise InputError(f"The file must begin with {header}.")
+        raise InputError(f"The file must begin with {header.replace('|', ' or ')}.")
     return Tokens(text, found.end())
 
 
@@ -133,6 +152,19 @@ def read_log_z(path: PathLike) -> float:
         if len(numbers) != 1 or np.isnan(numbers[0]):
             raise InputError("PR must be followed by one number, log10 Z.")
         return float(numbers[0]) * math.log(10)
+
+
+def read_state(path: PathLike) -> Ints:
+    """The state indices in a MAP or MMAP file of one state, `n x ...`. Those of MMAP follow the query's order.
+
+    Raises:
+        InputError: The file is damaged, or holds more.
+    """
+    with about(path):
+        tokens = _tokens_after("MAP|MMAP", path)
+        state = tokens.integers(tokens.integer("the number of variables"), "a state's index")
+        tokens.require_end("the last state")
+        return state
 
 
 def format_mar(result: Result) -> str:

@@ -1,16 +1,18 @@
-"""Ising and Potts models. The factors are one for each variable, in order, and then one for each edge."""
+"""Ising, Potts and image models. The factors are one for each variable, in order, and then one for each edge."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from cavity.errors import InputError
-from cavity.model.checks import as_finite, require_count, require_number
+from cavity.model.checks import as_finite, as_floats, require_count, require_number
 from cavity.model.couplings import Couplings, couplings_of
 from cavity.model.factor_graph import FactorGraph
+from cavity.model.factors import SharedFactors
 from cavity.model.variables import SPIN_STATES, Variables
-from cavity.numerics.arrays import Floats, Ints
+from cavity.numerics.arrays import Floats, Ints, Ragged
 from cavity.numerics.memory import require_memory
 
 
@@ -55,6 +57,50 @@ def potts(J: Any, h: Any = None, beta: float = 1.0, *, states: int | None = None
         tables = _scaled(beta * couplings.values, np.eye(q))
     variables = Variables(np.full(couplings.size, q), _labels(couplings, h))
     return _pairwise(variables, beta * _fields(h, variables, (q,)), couplings.edges, tables)
+
+
+def image_model(costs: Any, pair_costs: Any) -> FactorGraph:
+    """p(x) ~ exp(-sum_i costs_i(x_i) - sum_ij pair_costs(x_i, x_j)) over the pixels and their neighbours on each axis.
+
+    Args:
+        costs: An array of shape (rows, columns, q), or with any other number of axes before the q labels.
+        pair_costs: One (q, q) table, whose row is the label of the pixel that comes first, or one number to pay
+            wherever two neighbours differ. An infinite cost forbids.
+
+    The variables are the pixels in NumPy's order, so `state.reshape(costs.shape[:-1])` is an image.
+
+    Raises:
+        InputError: The shapes do not fit, or a cost is NaN or minus infinity.
+
+    >>> image_model(np.zeros((4, 5, 3)), 0.5)
+    FactorGraph(20 variables, 51 factors)
+    """
+    costs, table = as_floats(costs, "costs"), as_floats(pair_costs, "pair_costs")
+    if costs.ndim < 2 or not costs.size:
+        raise InputError(f"costs needs a shape such as (rows, columns, labels), not {costs.shape}.")
+    q, pixels = costs.shape[-1], np.arange(costs[..., 0].size).reshape(costs.shape[:-1])
+    if table.shape not in ((), (q, q)):
+        raise InputError(
+            f"The last axis of costs has {q} labels, so pair_costs must be a number or have the shape {(q, q)}, "
+            f"not {table.shape}."
+        )
+    if not (costs.min() > -np.inf and table.min() > -np.inf):
+        raise InputError("A cost must be a number or plus infinity, but there is a NaN or minus infinity.")
+    require_memory(24.0 * (q * q + costs.size), "This image model", "Use fewer labels or pixels.")
+    table = table if table.ndim else np.where(np.eye(q, dtype=np.bool_), 0.0, table)
+    # Each array is made once and in place, since copying them takes as long as a minimum cut.
+    size, pairs = pixels.size, sum(pixels.size - pixels.size // length for length in pixels.shape)
+    scopes = Ragged(np.arange(-size, size + 2 * pairs + 1, 2), np.empty(size + 2 * pairs, np.int64))
+    factors = SharedFactors(scopes, np.full(size + pairs, costs.size), np.empty(costs.size + q * q))
+    scopes.starts[:size] = scopes.values[:size] = pixels.ravel()
+    np.multiply(pixels.ravel(), q, out=factors.starts[:size])
+    np.negative(costs, out=factors.log_values[: costs.size].reshape(costs.shape))
+    factors.log_values[costs.size :], used = -table.ravel(), size
+    for axis in range(pixels.ndim):
+        along = pixels.reshape(math.prod(pixels.shape[:axis]), pixels.shape[axis], -1)
+        ends = scopes.values[used : (used := used + 2 * along[:, 1:].size)].reshape(*along[:, 1:].shape, 2)
+        ends[..., 0], ends[..., 1] = along[:, :-1], along[:, 1:]
+    return FactorGraph(np.full(size, q), factors)
 
 
 def _labels(couplings: Couplings, h: Any) -> Sequence[Hashable] | None:

@@ -206,32 +206,6 @@ class Result(Tabular):
         return graph
 
 
-@dataclass(frozen=True, eq=False)
-class Mode(Tabular):
-    _summary = "method", "log_weight"
-
-    model: FactorGraph
-    method: str
-    """"exact", or "search" if a better state may exist."""
-    state: Ints
-    """One state index for each variable."""
-    log_weight: float
-    """Evidence included. Less log Z, it is the state's log probability."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "state", read_only(self.state))
-
-    @property
-    def assignment(self) -> dict[Hashable, Hashable]:
-        """Each variable's label and the name of its state."""
-        return dict(zip(*(column.tolist() for column in self.columns().values()), strict=True))
-
-    def columns(self) -> Columns:
-        variables = self.model.variables
-        names = variables.state_array()[variables.state_starts[:-1] + self.state]
-        return {"variable": variables.label_array(), "state": names}
-
-
 class Samples(AnnotatedArray):
     """State indices, with a row for each sample."""
 
