@@ -22,6 +22,7 @@ BENCHMARKS = {
     "sensing": "linear",
     "risk": "epidemic",
     "risk-scaling": "epidemic",
+    "risk-calibration": "outbreaks",
     "simulator": "epidemic",
     "rankers": "epidemic",
     "suite": "accuracy",

@@ -32,7 +32,7 @@ from .inference.mode.most_probable import most_probable as most_probable
 from .inference.queries.plan import Plan as Plan
 from .inference.queries.plan import compile as compile
 from .inference.sample import sample as sample
-from .inference.thermal.scan import scan as scan
+from .inference.scan import scan as scan
 from .learning.networks.categorical import CategoricalFit as CategoricalFit
 from .learning.networks.groups import compare_networks as compare_networks
 from .learning.networks.ising import IsingFit as IsingFit
@@ -54,6 +54,7 @@ from .model.pairwise import potts as potts
 from .model.result import Result as Result
 from .model.result import Samples as Samples
 from .model.scan import Scan as Scan
+from .plots.chains import plot_transmissions as plot_transmissions
 from .plots.comparison import plot_comparison as plot_comparison
 from .plots.epidemics import plot_simulation as plot_simulation
 from .plots.families import plot_contacts as plot_contacts
@@ -63,7 +64,7 @@ from .plots.marginals import plot_marginals as plot_marginals
 from .plots.networks import plot_fit as plot_fit
 from .plots.networks import plot_groups as plot_groups
 from .plots.risks import plot_risk as plot_risk
+from .plots.scans import plot_scan as plot_scan
 from .sweeps import Sweep as Sweep
 from .sweeps import grid as grid
 from .sweeps import sweep as sweep
-from .plots.scans import plot_scan as plot_scan

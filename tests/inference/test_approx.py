@@ -6,7 +6,6 @@ import pytest
 import cavity
 from benchmarks.wide_models import torus
 from cavity import generators
-from cavity.inference.approx import selection
 from cavity.methods import Approx, Auto, Train
 from cavity.numerics import budget, threads
 from tests.models import glass, latin_squares, with_random_tables

@@ -28,7 +28,9 @@ def test_even_a_few_particles_count_without_bias(with_solver, particles):
     problem, rng = reduced(latin_squares(4)).problem, np.random.default_rng(0)
     tree = problem.structure.tree(np.arange(16), 16.0)
     arguments = tree, tightened(tree, problem, 2).numbers, particles, rng
-    counts = np.exp([(draw_checked(problem, *arguments) if with_solver else draw_batch(*arguments))[0] for _ in range(200)])
+    counts = np.exp(
+        [(draw_checked(problem, *arguments) if with_solver else draw_batch(*arguments))[0] for _ in range(200)]
+    )
     assert counts.mean() == pytest.approx(576, abs=4 * counts.std() / 200**0.5 + 1e-6)
     assert counts.std() < 576
     assert not with_solver or counts.min() > 0

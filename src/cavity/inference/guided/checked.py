@@ -19,7 +19,9 @@ WORK_PER_STATE = 1.5e4
 _MOST_CONFLICTS = 2000
 
 
-def draw_checked(problem: Problem, tree: BucketTree, numbers: Numbers, count: int, rng: np.random.Generator) -> tuple[float, Ints, Floats]:
+def draw_checked(
+    problem: Problem, tree: BucketTree, numbers: Numbers, count: int, rng: np.random.Generator
+) -> tuple[float, Ints, Floats]:
     """As `draw_batch`, with at most `count` particles."""
     from pysat.solvers import Solver
 
@@ -31,7 +33,11 @@ def draw_checked(problem: Problem, tree: BucketTree, numbers: Numbers, count: in
     with Solver("glucose4", clauses) as solver:
         for variable in reversed(range(len(tree.cardinalities))):
             grown = log_weights + _gains(tree, numbers, variable, states)
-            own = problem.fields.holding(literals).row(tree.order[variable]).tolist() if variable < len(tree.order) else []
+            own = (
+                problem.fields.holding(literals).row(tree.order[variable]).tolist()
+                if variable < len(tree.order)
+                else []
+            )
             found = {}
             for x, p in np.argwhere(grown > -np.inf).tolist() if own else ():
                 known = solutions[p]
@@ -57,7 +63,10 @@ def draw_checked(problem: Problem, tree: BucketTree, numbers: Numbers, count: in
 
 def _gains(tree: BucketTree, numbers: Numbers, variable: int, states: Ints) -> Floats:
     """For each state and particle, the log of all that the variable's buckets hold, less the messages that they sent."""
-    choices, total = np.arange(tree.cardinalities[variable])[:, None], np.zeros((tree.cardinalities[variable], states.shape[1]))
+    choices, total = (
+        np.arange(tree.cardinalities[variable])[:, None],
+        np.zeros((tree.cardinalities[variable], states.shape[1])),
+    )
 
     def look_up(table: int) -> Floats:
         scope = zip(tree.scopes.row(table), tree.scopes.holding(tree.strides).row(table), strict=True)
@@ -71,7 +80,10 @@ def _gains(tree: BucketTree, numbers: Numbers, variable: int, states: Ints) -> F
 
 
 def _thinned(log_weights: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """Heavy particles stay as they are. Each light one survives in proportion to its weight, and then has the threshold's."""
+    """Heavy particles stay as they are.
+
+    Each light one survives in proportion to its weight, and then has the threshold's.
+    """
     alive = np.flatnonzero(log_weights > -np.inf)
     if len(alive) <= count:
         return alive, log_weights[alive]
@@ -80,4 +92,6 @@ def _thinned(log_weights: Floats, count: int, rng: np.random.Generator) -> tuple
     heavy = int((log_weights[order[:count]] <= thresholds).argmax())
     light = np.sort(order[heavy:])
     survivors = light[systematic(np.exp(log_weights[light] - thresholds[heavy]), count - heavy, rng)]
-    return np.append(order[:heavy], survivors), np.append(log_weights[order[:heavy]], np.full(count - heavy, thresholds[heavy]))
+    return np.append(order[:heavy], survivors), np.append(
+        log_weights[order[:heavy]], np.full(count - heavy, thresholds[heavy])
+    )

@@ -12,17 +12,16 @@ import numpy as np
 from cavity.errors import NotConverged
 from cavity.inference.attempts import Attempt, Refinable, refine
 from cavity.inference.buckets.bounds import MiniBuckets
-from cavity.inference.buckets.numbers import Numbers
 from cavity.inference.buckets.order import any_order
 from cavity.inference.buckets.passes import bytes_needed
 from cavity.inference.buckets.tree import BucketTree
 from cavity.inference.exact.elimination import Calibration, mix
 from cavity.inference.exact.method import WORK_PER_ENTRY
 from cavity.inference.guided.checked import WORK_PER_STATE, draw_checked
-from cavity.inference.reduction.satisfiability import suits_a_solver
 from cavity.inference.guided.particles import draw_batch, systematic, tally
 from cavity.inference.mini_bucket import tightened
 from cavity.inference.problem import Problem, Run, Solution
+from cavity.inference.reduction.satisfiability import suits_a_solver
 from cavity.inference.sampling.covariances import FromDraws
 from cavity.inference.sampling.method import mean_error
 from cavity.inference.simple_bounds import simple_bounds
@@ -48,7 +47,8 @@ _EFFICIENT = 0.25
 class Guided(Refinable):
     """Importance sampling from mini-buckets, with log Z and standard errors. It suits sparse models with zeros.
 
-    Where particles die, a SAT solver checks each step. It has converged if its 16 independent groups of particles agree on log Z.
+    Where particles die, a SAT solver checks each step. It has converged if its 16 independent groups of particles agree
+    on log Z.
 
     >>> import cavity
     >>> colours = cavity.FactorGraph([3] * 4, [([k, (k + 1) % 4], 1 - np.eye(3)) for k in range(4)])
@@ -106,7 +106,9 @@ class _Sampler:
     def plan(self, work: float, max_entries: float | None) -> tuple[BucketTree, int]:
         """The mini-buckets, and the particles for each group."""
         tree, structure = self._guide.tree if self._guide else None, self._problem.structure
-        if not tree or (max_entries is None and not self._has_asked and tree.is_split and self._efficiency < _EFFICIENT):
+        if not tree or (
+            max_entries is None and not self._has_asked and tree.is_split and self._efficiency < _EFFICIENT
+        ):
             entries, limit = work / (2 * _PASSES * WORK_PER_ENTRY), max_entries or 4.0
             order = any_order(structure, _PASSES * entries)
             tree = structure.tree(order, float(limit))
@@ -159,7 +161,8 @@ class _Sampler:
         log_z_error = math.sqrt(math.expm1(min(scatter, 10) ** 2) / _GROUPS)
         return Solution(
             method=Guided.name,
-            details=f"{_GROUPS * self._particles:,} particles, buckets of {guide.tree.entries.max():,.0f}" + ", SAT solver" * self._has_asked,
+            details=f"{_GROUPS * self._particles:,} particles, buckets of {guide.tree.entries.max():,.0f}"
+            + ", SAT solver" * self._has_asked,
             marginals=marginals,
             factor_marginals=factor_marginals,
             log_z=None if trouble else whole.log_z - math.log(_GROUPS * self._particles),
@@ -182,7 +185,9 @@ def _jackknife(shares: Floats, means: Floats) -> Floats:
     return np.minimum(others.std(axis=0) * math.sqrt(len(shares) - 1), 0.5)
 
 
-def _draw(batch: Callable[..., tuple[float, Ints, Floats]], tree: BucketTree, size: int, count: int, rng: np.random.Generator) -> Ints:
+def _draw(
+    batch: Callable[..., tuple[float, Ints, Floats]], tree: BucketTree, size: int, count: int, rng: np.random.Generator
+) -> Ints:
     """Resampled from at least as many particles as made the estimate. Each batch replaces its share of those so far."""
     states, total = np.empty((count, len(tree.order)), np.int64), -np.inf
     for _ in range(max(_GROUPS, 2 * count // size)):
