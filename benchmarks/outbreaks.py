@@ -136,7 +136,7 @@ def risk_calibration(options):
     figure = Figure((11, 3.8), layout="constrained")
     panels, settings = figure.subplots(1, 3), {"town": in_town, "simulator": simulated}
     for label, make in (settings | ({"workplace": at_work} if options.data else {})).items():
-        studies = [study(make, each, range(*options.seeds or (1000, 1040)), options.data) for each in TRANSMISSIONS]
+        studies = [study(make, each, range(*options.seeds or (1000, 1050)), options.data) for each in TRANSMISSIONS]
         for transmission, (count, found) in zip(TRANSMISSIONS, studies, strict=True):
             hidden, source, first = (each.sum(axis=1) for each in found.values())
             source, first = source / found["a case's likeliest source"].shape[1], first / count

@@ -20,16 +20,19 @@ def line_list(truth, share, seed=0):
     return {"person": np.array(truth.people)[found], "day": found_on[found], "result": ["positive"] * len(found)}
 
 
-def test_slopes_are_those_of_the_likelihood():
+@pytest.mark.parametrize("transmission", [0.3, 2.2])
+def test_slopes_are_those_of_the_likelihood(transmission):
+    """The larger makes some contacts certain."""
     records, unknowns = read_tracing(CHAIN, CASES), Unknowns(UNKNOWN_DISEASE, tuple(SPREADS), 4)
 
     def run_at(point):
-        run = propagation_for(records, unknowns.disease(point))
+        run = propagation_for(records, UNKNOWN_DISEASE)
+        run.use(unknowns.rates(point, records.days))
         run.needs_slopes = True
         assert run.converge(1e-13, 100)
         return run
 
-    point = np.array([0.3, -0.2, -1, 2])
+    point = np.array([transmission, -0.2, -1, 2])
     rises = [run_at(point + step).log_likelihood() - run_at(point - step).log_likelihood() for step in 1e-5 * np.eye(4)]
     # The slope in detection passes over how a seed's age goes with the rest of their course.
     assert (abs(unknowns.slopes(point, run_at(point)) - np.array(rises) / 2e-5) < [1e-6, 0.02, 1e-6, 1e-6]).all()
@@ -75,6 +78,13 @@ def test_the_rule_for_large_records_agrees_with_the_full_one(monkeypatch):
     full = risk(CHAIN, CASES)
     monkeypatch.setattr("cavity.epidemic.estimation._LEAST_LARGE", 0)
     np.testing.assert_allclose(risk(CHAIN, CASES).infected, full.infected, atol=0.08)
+
+
+def test_a_superspreader_whose_every_contact_transmits():
+    others = range(1, 61)
+    tests = columns("person day result", [(k, day, state) for k in others for day, state in ((4, "S"), (7, "I"))])
+    posterior = risk({"i": [0] * 60, "j": others, "day": [5] * 60, "weight": [20] * 60}, tests)
+    assert posterior.whom_to_test(1).select("person", "score").row(0) == (0, pytest.approx(1, abs=0.01))
 
 
 def test_what_cannot_be_learned_is_refused():

@@ -14,6 +14,7 @@ from scipy.linalg import helmert
 from cavity.epidemic.disease import Rates
 from cavity.epidemic.propagation import Propagation
 from cavity.epidemic.unknowns import Gaussian, Unknowns
+from cavity.errors import Infeasible
 from cavity.numerics.arrays import Floats
 from cavity.numerics.progress import quietly, report
 
@@ -21,13 +22,13 @@ _STAGE = "Learning the disease"
 # On the way up, rough slopes do.
 _ROUGH_TOL, _HEIGHT_ERROR = 1e-2, 1.0
 # For a step of the climb, for a point of the rule, and for the first run.
-_ROUGH_SWEEPS, _POINT_SWEEPS, _MOST_SWEEPS = 30, 80, 300
+_ROUGH_SWEEPS, _POINT_SWEEPS, _MOST_SWEEPS = 60, 80, 300
 # The climb ends when it promises less than this, in log probability. A step is in standard deviations of the prior.
 _LEAST_GAIN, _LONGEST_STEP, _MOST_STEPS, _FURTHEST = 0.1, 1.5, 40, 12.0
 # The prior's curvature is 1, and records that favour the tails take away only so much of it.
 _LEAST_CURVATURE = 0.7
 # From this many directed contacts on, the rule is the cheaper one.
-_LEAST_LARGE, _LARGE_POINT_SWEEPS = 1_000_000, 12
+_LEAST_LARGE = 1_000_000
 
 
 class Visit(NamedTuple):
@@ -54,6 +55,14 @@ class Learner:
         self._is_near = True
         return Visit(point, propagation.rates, unknowns.slopes(point, propagation) - point, converged)
 
+    def _try(self, point: Floats, tol: float = _ROUGH_TOL, max_iterations: int = _ROUGH_SWEEPS) -> Visit:
+        """Far out, contacts become certain to transmit, and the tests may then be impossible."""
+        try:
+            return self._visit(point, tol, max_iterations)
+        except Infeasible:
+            self._propagation.beliefs.infections[:] = self._propagation.beliefs.log_z[:] = 0
+            return Visit(point, self._propagation.rates, 0 * point, False)
+
     def _height(self, point: Floats) -> float:
         return self._propagation.log_likelihood() - point @ point / 2
 
@@ -68,7 +77,7 @@ class Learner:
             step = (here.point + step).clip(-_FURTHEST, _FURTHEST) - here.point
             if step @ here.slopes < _LEAST_GAIN:
                 break
-            there = self._visit(here.point + step, _ROUGH_TOL, _ROUGH_SWEEPS)
+            there = self._try(here.point + step)
             reach = float(np.linalg.norm(step)) / 3
             if not there.converged:
                 self._propagation.restore(kept)
@@ -88,7 +97,7 @@ class Learner:
         if self._is_large:
             return guess
         for step in guess.axes:
-            visits.append(self._visit(top.point + step, _ROUGH_TOL, _ROUGH_SWEEPS))
+            visits.append(self._try(top.point + step))
             self._propagation.restore(kept, has_failed=not visits[-1].converged)
         precision = measured(guess, visits)
         return Gaussian(top.point + _newton_step(precision, top.slopes, _LONGEST_STEP / 3), precision)
@@ -100,17 +109,13 @@ class Learner:
         """
         count, centre = len(gaussian.mean), gaussian.mean
         if self._is_large:
-            offsets, log_centre, sweeps = helmert(count + 1).T * np.sqrt(1 + 1 / count), 0.0, _LARGE_POINT_SWEEPS
+            offsets, log_centre = helmert(count + 1).T * np.sqrt(1 + 1 / count), 0.0
         else:
-            offsets, log_centre, sweeps = (
-                np.sqrt(count + 1) * np.kron(np.eye(count), [[1], [-1]]),
-                np.log(2),
-                _POINT_SWEEPS,
-            )
+            offsets, log_centre = np.sqrt(count + 1) * np.kron(np.eye(count), [[1], [-1]]), np.log(2)
         yield self._visit(centre, tol, self._max_iterations), log_centre - centre @ centre / 2
         kept = self._messages.copy()
         for offset, point in zip(offsets, centre + offsets @ gaussian.axes, strict=True):
-            visit = self._visit(point, tol, sweeps if tol > _ROUGH_TOL / 10 else self._max_iterations)
+            visit = self._try(point, tol, _POINT_SWEEPS if tol > _ROUGH_TOL / 10 else self._max_iterations)
             yield visit, (offset @ offset - point @ point) / 2
             self._propagation.restore(kept, has_failed=not visit.converged)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cavity.epidemic.network import Network
-from cavity.epidemic.state import LEAST_WEIGHT, Link, Tables
+from cavity.epidemic.state import LEAST_WEIGHT, Link, Tables, growing
 from cavity.numerics.jit import inlined
 from cavity.numerics.lanes import WIDTH, Lanes, filled, load, store, total
 
@@ -56,11 +56,12 @@ def gather(tables: Tables, link: Link, places: int) -> None:
 @inlined
 def _slope(tables: Tables, link: Link, first: int) -> Lanes:
     """The cavity belief in `steps` times the slope of G by the log of the infectivity, summed over the lines."""
-    slope, fired, unfired = filled(0.0), filled(0.0), filled(0.0)
+    slope, fired, unfired, before = filled(0.0), filled(0.0), filled(0.0), filled(1.0)
     for line in range(first, len(tables.spared)):
-        # `fired` and `unfired` are here the slopes of the two running sums.
-        at, firing = np.uint64(line), load(link.steps, line, _FIRING)
-        rise = firing + unfired * min(link.by_line[_WEIGHT, at] * load(tables.infectivity, line, first), 1.0)
+        # `fired` and `unfired` are here the slopes of the two running sums, and `rise` is that of firing today.
+        at = np.uint64(line)
+        chance = link.by_line[_WEIGHT, at] * load(tables.infectivity, line, first)
+        rise, before = before * growing(chance) + unfired * min(chance, 1.0), load(link.steps, line, _UNFIRED)
         fired += unfired * load(tables.is_after, line, first) * link.by_line[_A, at] + rise * link.by_line[_B, at]
         unfired = unfired - rise
         slope += load(link.steps, line, _CAVITY) * (fired + unfired * link.by_line[_TAIL, at])

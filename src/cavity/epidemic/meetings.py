@@ -1,6 +1,6 @@
 """Pairs who meet just once, as most do. Their G is 1 + a once we have recovered, and a + lam b + 1 - lam before."""
 
-from cavity.epidemic.state import LEAST_WEIGHT, Meetings, Tables
+from cavity.epidemic.state import LEAST_WEIGHT, Meetings, Tables, growing
 from cavity.numerics.jit import inlined
 from cavity.numerics.lanes import WIDTH, filled, load, store, total
 
@@ -49,3 +49,13 @@ def reply(
     recovered, later, spared, infected = totals[0, line], totals[1, line], totals[2, line], totals[3, line]
     silent = total(unfired) + (recovered + max(infected - a * spared, 0.0)) / (1.0 + a)
     return total(fired), silent + spared, silent + tables.otherwise[0, line] * spared + later
+
+
+@inlined
+def still_growing(tables: Tables, meetings: Meetings, line: int, weight: float, a: float, b: float) -> float:
+    """The weight of our firing, without the ages at which it is certain already."""
+    fired = filled(0.0)
+    for first in range(0, line, WIDTH):
+        chance = growing(weight * load(tables.infectivity, line, first))
+        fired += chance * load(meetings.infectious, line, first) / max(a + chance * b + (1.0 - chance), LEAST_WEIGHT)
+    return total(fired)

@@ -116,10 +116,8 @@ class Propagation:
 
         Messages that are near the fixed point, as after a small change of the rates, are mixed at once.
         """
-        skipped = int(is_near and self._strategies[1].is_mixed)
-        converged = try_in_turn(
-            partial(self._attempt, tol, is_near), self._strategies[skipped:], max_iterations
-        ).converged
+        strategies = self._strategies[int(is_near and self._strategies[1].is_mixed) :]
+        converged = try_in_turn(partial(self._attempt, tol, is_near), strategies, max_iterations).converged
         self._require_possible()
         return converged
 

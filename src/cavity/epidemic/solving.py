@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cavity.epidemic.disease import Disease, Rates
 from cavity.epidemic.ensemble import Ensemble
 from cavity.epidemic.estimation import Learner, Visit, measured
 from cavity.epidemic.posterior import Period, Posterior
 from cavity.epidemic.propagation import Propagation
 from cavity.epidemic.renewal import first_guess, prime
-from cavity.epidemic.unknowns import Gaussian, Unknowns
+from cavity.epidemic.unknowns import Estimate, Gaussian, Unknowns
 from cavity.epidemic.window import Window
 from cavity.errors import NotConverged
 from cavity.model.checks import require_count, require_number
@@ -21,13 +22,24 @@ LEARNING_TOL = 1e-2
 """Learned rates leave the risks far less certain than this."""
 _LEAST_WEIGHT = 1e-3
 # A climb may end early on a ridge, which shows when the curvature that the rule measures promises more than this.
-_GAIN_TO_GO_ON, _MOST_CLIMBS = 3.0, 3
+_GAIN_TO_GO_ON, _MOST_CLIMBS, _GAIN_OF_FAILURE = 3.0, 3, 16.0
 
 
 class Accuracy(NamedTuple):
     tol: float
     strict: bool
     max_iterations: int
+
+
+class _Solution(NamedTuple):
+    converged: bool
+    log_likelihood: float
+    beliefs: Sequence[Floats]
+    """In t and in g."""
+    rates: list[Rates]
+    weights: Floats
+    disease: Disease
+    estimates: dict[str, Estimate]
 
 
 def solve(
@@ -40,46 +52,58 @@ def solve(
     if unknowns.names and not window.first_day:
         guess = first_guess(window, unknowns)
         prime(window, unknowns.rates(guess.mean, window.days))
-    past_rates = unknowns.rates(guess.mean, window.days)
-    run = Propagation(window, past_rates, people)
+    run = Propagation(window, past_rates := unknowns.rates(guess.mean, window.days), people)
     if unknowns.names:
-        learner = Learner(run, unknowns, max_iterations)
-        for _ in range(_MOST_CLIMBS):
-            guess = learner.gaussian(guess)
-            visits, weights, log_likelihood, (infections, recoveries) = _average(run, learner, guess, tol)
-            mean, precision = weights @ [visit.point for visit in visits], measured(guess, visits)
-            guess = Gaussian(mean, (precision + guess.precision) / 2)
-            if visits[0].slopes @ np.linalg.solve(guess.precision, visits[0].slopes) < _GAIN_TO_GO_ON:
-                break
-        # A point without a fixed point only leaves the rule coarser, but the centre is needed.
-        converged = visits[0].converged and sum(visit.converged for visit in visits) > len(visits) / 2
-        rates, disease, estimates = (
-            [visit.rates for visit in visits],
-            unknowns.disease(mean),
-            unknowns.estimates(mean, precision),
-        )
+        found = _learned(run, unknowns, guess, accuracy)
     else:
-        converged, rates, weights = run.converge(tol, max_iterations), [past_rates], np.ones(1)
-        log_likelihood, (infections, recoveries) = run.log_likelihood(), run.beliefs[:2]
-        disease, estimates = unknowns.centre, {}
-    susceptible, recovered = np.cumsum(infections[:, :0:-1], axis=1)[:, ::-1], np.cumsum(recoveries[:, :-1], axis=1)
-    kept = np.flatnonzero((weights > _LEAST_WEIGHT) | (np.arange(len(weights)) == 0))
-    members = [rates[k] for k in kept], weights[kept] / weights[kept].sum()
-    outcome = converged, run.sweeps, None if period.first_day else log_likelihood
-    has_records = np.isin(np.arange(len(people)), window.tests.people) | (window.all_cases().onsets != NO_DAY)
-    alone = has_records & (np.diff(window.network.first_links) == 0)
-    findings = window.all_cases().found != NO_DAY, tuple(people[k] for k in np.flatnonzero(alone).tolist())
-    ensemble = Ensemble(window, people, past_rates, *members, tol, max_iterations)
+        outcome = run.converge(tol, max_iterations), run.log_likelihood(), run.beliefs[:2]
+        found = _Solution(*outcome, [past_rates], np.ones(1), unknowns.centre, {})
+    (infections, recoveries), cases = found.beliefs, window.all_cases()
+    has_records = np.isin(np.arange(len(people)), window.tests.people) | (cases.onsets != NO_DAY)
+    alone = np.flatnonzero(has_records & (np.diff(window.network.first_links) == 0))
     posterior = Posterior(
-        people, period, "bp", *outcome, susceptible, recovered, *findings, disease, estimates, ensemble
+        people,
+        period,
+        "bp",
+        found.converged,
+        run.sweeps,
+        None if period.first_day else found.log_likelihood,
+        susceptible=np.cumsum(infections[:, :0:-1], axis=1)[:, ::-1],
+        recovered=np.cumsum(recoveries[:, :-1], axis=1),
+        known_positive=cases.found != NO_DAY,
+        without_contacts=tuple(people[k] for k in alone.tolist()),
+        disease=found.disease,
+        estimates=found.estimates,
+        ensemble=Ensemble(window, people, past_rates, found.rates, found.weights, tol, max_iterations),
     )
-    if strict and not converged:
+    if strict and not found.converged:
         raise NotConverged(
             f"Belief propagation did not converge in {run.sweeps:,} sweeps. Try a larger tol or the method mf, "
             "or pass strict=False (--no-strict) for the last iterate.",
             posterior,
         )
     return posterior
+
+
+def _learned(run: Propagation, unknowns: Unknowns, guess: Gaussian, accuracy: Accuracy) -> _Solution:
+    learner = Learner(run, unknowns, accuracy.max_iterations)
+    for _ in range(_MOST_CLIMBS):
+        guess = learner.gaussian(guess)
+        visits, weights, log_likelihood, beliefs = _average(run, learner, guess, accuracy.tol)
+        mean, precision = weights @ [visit.point for visit in visits], measured(guess, visits)
+        guess = Gaussian(mean, (precision + guess.precision) / 2)
+        if (gain := float(visits[0].slopes @ np.linalg.solve(guess.precision, visits[0].slopes))) < _GAIN_TO_GO_ON:
+            break
+    # A point without a fixed point only leaves the rule coarser, but the centre is needed.
+    is_whole = visits[0].converged and sum(visit.converged for visit in visits) > len(visits) / 2
+    # Where contacts become certain, the top may be a corner, with a steep slope right beside it.
+    has_corner = max(visit.rates.infectivity.max() for visit in visits) * run.window.network.weights.max(initial=0) > 1
+    kept = [0, *(np.flatnonzero(weights[1:] > _LEAST_WEIGHT) + 1)]
+    members = [visits[k].rates for k in kept], weights[kept] / weights[kept].sum()
+    learned = unknowns.disease(mean), unknowns.estimates(mean, precision)
+    return _Solution(
+        is_whole and bool(has_corner or gain < _GAIN_OF_FAILURE), log_likelihood, list(beliefs), *members, *learned
+    )
 
 
 def _average(
@@ -89,7 +113,10 @@ def _average(
     visits, logs, log_likelihoods, mean = [], list[float](), [], np.zeros((2, *run.beliefs.infections.shape))
     for visit, log_weight in learner.around(guess, tol):
         visits.append(visit)
+        if logs and not visit.converged:
+            logs.append(-np.inf)
+            continue
         log_likelihoods.append(run.log_likelihood())
-        logs.append(log_weight + log_likelihoods[-1] if visit.converged or not logs else -np.inf)
+        logs.append(log_weight + log_likelihoods[-1])
         mean += np.exp(logs[-1] - np.logaddexp.reduce(logs)) * (np.array(run.beliefs[:2]) - mean)
     return visits, np.exp(logs - np.logaddexp.reduce(logs)), log_likelihoods[0], mean

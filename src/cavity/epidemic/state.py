@@ -11,10 +11,17 @@ import numpy as np
 from cavity.epidemic.disease import Rates
 from cavity.epidemic.past import Start
 from cavity.numerics.arrays import Flags, Floats, Ints, Offsets, Ragged
-from cavity.numerics.lanes import WIDTH, aligned, padded
+from cavity.numerics.jit import inlined
+from cavity.numerics.lanes import WIDTH, Lanes, aligned, padded
 
 LEAST_WEIGHT = 1e-100
 """Dividing by this floor undoes multiplying by it exactly, which a zero would not allow."""
+
+
+@inlined
+def growing(chance: Lanes) -> Lanes:
+    """The slope of min(chance, 1) by the log of the chance: the chance below 1, and 0 from there on."""
+    return max(min(chance, (1.0 - chance) * 1e15), 0.0)
 
 
 class Evidence(NamedTuple):

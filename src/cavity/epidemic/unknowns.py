@@ -20,8 +20,8 @@ SPREADS = {"transmission": 1.0, "detection": 0.8, "seeds": 1.5, "outside": 2.0}
 # Records are kept because there was an outbreak, and most outbreaks have one origin. So the priors expect well under
 # one introduction, and leave it to the cases to ask for more.
 _USUAL_SEEDS, _USUAL_OUTSIDE = 0.25, 1e-5
-# Half of the seeds were infected the day before, as when records begin with an exposure. The others are older.
-_SEED_AGES = np.append(4, 0.75 ** np.arange(29))
+# Five seeds in six were infected the day before, as in the thesis. Older ones explain records that open with a case.
+_SEED_AGES = np.append(20, 0.75 ** np.arange(29))
 UNKNOWN_DISEASE = Disease(
     detection={"mean": 7, "sd": 2.5, "scale": 0.5},  # type: ignore[arg-type]
     outside_probability=_USUAL_OUTSIDE,

@@ -140,7 +140,7 @@ def believe(beliefs: Beliefs, person: int, log_never: float, scratch: Scratch) -
 
 
 @kernel
-def _reply(network: Network, person: int, needs_slope: bool, scratch: Scratch) -> float:
+def _reply(network: Network, person: int, peak: float, needs_slope: bool, scratch: Scratch) -> float:
     """Fill the outbox. Returns the slope of the tables' sum by the log of the infectivity, if that is needed."""
     tables, outbox, size, slope = scratch.tables, scratch.outbox[0], np.uint64(0), 0.0
     for link in range(network.first_links[person], network.first_links[person + 1]):
@@ -150,6 +150,8 @@ def _reply(network: Network, person: int, needs_slope: bool, scratch: Scratch) -
             ours, theirs, neither = meetings.reply(tables, scratch.meetings, network.days[first] + 1, weight, a, b)
             scale = 1.0 / max(neither, _LEAST_NEITHER * (ours + theirs), 1e-300)
             outbox[size], outbox[size + np.uint64(1)] = ours * scale, theirs * scale
+            if needs_slope and weight * peak > 1:
+                ours = meetings.still_growing(tables, scratch.meetings, network.days[first] + 1, weight, a, b)
             size, slope = size + np.uint64(2), slope + ours * (b - 1.0)
             continue
         places, message = links.unpack(network, first, stop, scratch.link), outbox[size:]
@@ -215,7 +217,7 @@ def update(
         change = max(change, moved)
         if sending.is_silent:
             continue
-        beliefs.slopes[person, 0] = _reply(network, person, sending.needs_slopes, scratch) / z
+        beliefs.slopes[person, 0] = _reply(network, person, peak, sending.needs_slopes, scratch) / z
         _send(network, beliefs, person, sending, scratch.outbox)
     return change
 
