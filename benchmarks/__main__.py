@@ -16,6 +16,7 @@ def main():
     parser.add_argument("--libdai", metavar="TESTDAI", help="the path of libDAI's program tests/testdai")
     parser.add_argument("--data", type=Path, help="a folder with suite/, uai/ and alignments/")
     parser.add_argument("--seeds", type=int, nargs=2, help="the range of seeds for calibration and rankers")
+    parser.add_argument("--work", type=float, help="the default's budget in calibration")
     parser.add_argument("--ccmpred", metavar="CCMPRED", help="the path of CCMpred's program")
     parser.add_argument("--plmc", metavar="PLMC", help="the path of plmc's program")
     parser.add_argument("--families", type=Path, help="a folder of NAME.fasta and NAME.pdb")

@@ -104,12 +104,18 @@ def fresh(options):
 
 
 def competition(options):
+    """Every model in the folder uai/, by `exact` with its default limits."""
     if not options.data:
         print("competition: skipped; pass --data")
-    for path in sorted(options.data.glob("uai/*.uai")) if options.data else ():
-        start = time.perf_counter()
-        result = cavity.infer(cavity.read(path, f"{path}.evid"))
-        seconds, peak = time.perf_counter() - start, peak_gigabytes()
-        answer = path.with_suffix(".uai.MAR")
+    solved, paths = 0, sorted(options.data.glob("uai/*.uai")) if options.data else ()
+    for path in paths:
+        start, answer = time.perf_counter(), path.with_suffix(".uai.MAR")
+        try:
+            result = cavity.infer(cavity.read(path, f"{path}.evid"), "exact")
+        except cavity.TooLarge as refusal:
+            print(f"{path.stem:20} {refusal}", flush=True)
+            continue
+        seconds, peak, solved = time.perf_counter() - start, peak_gigabytes(), solved + 1
         error = f"{mean_error(result.marginals, cavity.read_marginals(answer)):.1e}" if answer.exists() else "-"
-        print(f"{path.stem:20} {result.method:8} {error:8} {seconds:6.2f} s   peak so far {peak:.1f} GB", flush=True)
+        print(f"{path.stem:20} {error:8} {seconds:6.2f} s   peak so far {peak:.1f} GB   {result.details}", flush=True)
+    print(f"{solved} of {len(paths)} exact")

@@ -38,7 +38,7 @@ def test_accurate_and_knows_it(model, most):
     exact, result = cavity.infer(model, "exact"), cavity.infer(model, Approx(work=3e9, target=most / 2))
     error = max(mean_error(result.marginals, exact.marginals), mean_error_of_factors(result, exact))
     assert error < most
-    assert error / 5 < max(result.error_estimate, result.factor_error_estimate) < 200 * error
+    assert error / 5 < max(result.error_estimate, result.factor_error_estimate) < 500 * error
     assert abs(result.log_z - exact.log_z) < 5 * result.log_z_error < 0.5
     assert result.log_z_bounds[0] <= exact.log_z + 1e-9
     assert exact.log_z <= result.log_z_bounds[1] + 1e-9

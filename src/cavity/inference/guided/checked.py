@@ -62,7 +62,7 @@ def draw_checked(
 
 
 def _gains(tree: BucketTree, numbers: Numbers, variable: int, states: Ints) -> Floats:
-    """For each state and particle, the log of all that the variable's buckets hold, less the messages that they sent."""
+    """For each state and particle, the log of what the variable's buckets hold, less the messages that they sent."""
     choices, total = (
         np.arange(tree.cardinalities[variable])[:, None],
         np.zeros((tree.cardinalities[variable], states.shape[1])),

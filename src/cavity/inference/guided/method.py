@@ -41,6 +41,7 @@ _WORK_PER_LOOKUP = 1.2
 _MOST_SCATTER = 0.9
 # Once this share of the particles counts, more of them gain more than larger mini-buckets do.
 _EFFICIENT = 0.25
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,7 +159,7 @@ class _Sampler:
         if not trouble and scatter > _MOST_SCATTER:
             trouble = "its groups of particles disagree on log Z"
         self._efficiency = 1 / (1 + self._particles * scatter**2)
-        log_z_error = math.sqrt(math.expm1(min(scatter, 10) ** 2) / _GROUPS)
+        log_z_error = math.sqrt(math.expm1(min(scatter, 10) ** 2) / _GROUPS) + _ROUNDING * (1 + abs(guide.bound))
         return Solution(
             method=Guided.name,
             details=f"{_GROUPS * self._particles:,} particles, buckets of {guide.tree.entries.max():,.0f}"
