@@ -1,6 +1,7 @@
 """What every registered method owes its users."""
 
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -110,3 +111,13 @@ def test_each_method_is_listed_under_its_own_name():
 def test_a_result_can_come_back_from_another_process(method):
     result = cavity.infer(glass(3), method)
     assert pickle.loads(pickle.dumps(result)).correlation(0, 8) == pytest.approx(result.correlation(0, 8))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("size", [1e-300, 1e17, 1e99])
+def test_extreme_numbers_give_an_answer_or_an_error_of_ours(method, size):
+    for model in (cavity.ising([[0, size], [size, 0]], 0.1), glass(3, size, 0.1), glass(3, 0.3, size)):
+        with suppress(cavity.CavityError):
+            result = cavity.infer(model, briefly(method))
+            assert np.isfinite([result.energy, result.log_z or 0, *result.log_z_bounds, result.correlation(0, 1)]).all()
+            np.testing.assert_allclose(result.marginals.flat.reduce(np.add), 1)

@@ -1,6 +1,7 @@
 """Rows of evidence, from a frame, a list of mappings or a file."""
 
 import os
+import re
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from cavity.model.variables import Variables
 from cavity.numerics.arrays import Floats, Ints
 
 TABLE_EXTENSIONS = (".csv", ".tsv", ".parquet", ".xlsx")
+# A row of empty cells is a case like any other. Dropping it would shift the answers to those below.
+_NO_FINDINGS = re.compile(r'(?m)^(?:""|(?=[,;\t|]))([,;\t|]*)(?=\r?$)')
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "?", "*", "-", "."}
 
 
@@ -29,7 +32,7 @@ def read_cases(source: Any, model: FactorGraph, columns: Renames | None = None) 
 
             return read_cases(read_evidence_rows(source, model), model, columns)
         with about(source):
-            return _from_columns(_read_columns(source, model.variables), model.variables, columns)
+            return _from_columns(_read_columns(source, model.variables, columns), model.variables, columns)
     frame = source.collect() if hasattr(source, "collect_schema") and hasattr(source, "collect") else source
     if hasattr(frame, "get_columns"):
         return _from_columns([(column.name, column) for column in frame.get_columns()], model.variables, columns)
@@ -46,19 +49,26 @@ def read_cases(source: Any, model: FactorGraph, columns: Renames | None = None) 
     )
 
 
-def _read_columns(path: PathLike, variables: Variables) -> list[tuple[Hashable, Any]]:
+def _read_columns(path: PathLike, variables: Variables, renames: Renames | None) -> list[tuple[Hashable, Any]]:
     from cavity.formats.delimited import parse_grid
     from cavity.formats.tables import read_parquet
     from cavity.formats.workbooks import read_sheets
 
     if extension(path) == ".parquet":
         return [(column.name, column) for column in read_parquet(Path(path))]
-    sheets = read_sheets(path) if extension(path) == ".xlsx" else [parse_grid(read_text(path))]
+    sheets = (
+        read_sheets(path) if extension(path) == ".xlsx" else [parse_grid(_NO_FINDINGS.sub(r"?\1", read_text(path)))]
+    )
     if len(sheets) != 1 or not len(sheets[0]):
         raise InputError(
             "The cases must be one table, with a row of the variables' names and then a row for each case."
         )
-    return [(column[0] or "", column[1:]) for column in sheets[0] if column.null_count() < len(column)]
+    # Titles may stand above the header.
+    known = {*map(folded, variables), *map(folded, renames or ())} - {""}
+    top = next(
+        (k for k, row in enumerate(sheets[0].head(100).rows()) if known & set(map(folded, filter(None, row)))), 0
+    )
+    return [(column[0] or "", column[1:]) for column in sheets[0][top:] if column.null_count() < len(column)]
 
 
 def _from_columns(

@@ -40,7 +40,7 @@ def mix(parts: Iterable[Calibration]) -> Calibration:
     for part in parts:
         if part.log_z > -np.inf:
             log_z = float(np.logaddexp(total.log_z, part.log_z))
-            old, new = math.exp(total.log_z - log_z), math.exp(part.log_z - log_z)
+            old, new = (math.exp(-np.logaddexp(0, gap)) for gap in (part.log_z - total.log_z, total.log_z - part.log_z))
             total = Calibration(
                 log_z, old * total.marginals + new * part.marginals, old * total.counts + new * part.counts
             )

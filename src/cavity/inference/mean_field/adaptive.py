@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import scipy
 
-from cavity.errors import InputError
+from cavity.errors import InputError, NotConverged
 from cavity.inference.mean_field.expectation import Expectations, Moments
 from cavity.inference.problem import Method, Problem, Run, Solution
 from cavity.inference.spins import as_spins
@@ -47,6 +47,8 @@ class AdaptiveTAP(Method):
             return solver.solve(np.zeros(size), dominant, Iteration(self.name, run.tol, left, 100, *strategy))
 
         outcome = try_in_turn(attempt, ((10, 0.3), (0, 0.8)), run.max_iterations)
+        if not hasattr(solver, "last"):
+            raise NotConverged("adaptive-tap cannot start: these couplings are too large for 16 digits. Use auto.")
         last = solver.last
         precision, on_edges = last.gaussian.kept
         marginals = scipy.special.expit(2 * np.outer(last.cavity_fields, SPIN_STATES))
