@@ -87,6 +87,15 @@ def test_a_superspreader_whose_every_contact_transmits():
     assert posterior.whom_to_test(1).select("person", "score").row(0) == (0, pytest.approx(1, abs=0.01))
 
 
+def test_threads_change_nothing(monkeypatch):
+    tests = columns("person day result", [(3, 6, "positive"), (8, 9, "positive")])
+    records, states = read_tracing(random_contacts(5000, 10, 2500), tests), []
+    for threads in (1, 2):
+        monkeypatch.setattr("cavity.epidemic.propagation.threads_for", lambda _, count=threads: count)
+        states.append(risk(records).state())
+    np.testing.assert_array_equal(*states)
+
+
 def test_what_cannot_be_learned_is_refused():
     positives = {name: column[:2] for name, column in CASES.items()}
     with pytest.raises(cavity.InputError, match="cannot determine"):

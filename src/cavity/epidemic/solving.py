@@ -74,7 +74,7 @@ def solve(
         without_contacts=tuple(people[k] for k in alone.tolist()),
         disease=found.disease,
         estimates=found.estimates,
-        ensemble=Ensemble(window, people, past_rates, found.rates, found.weights, tol, max_iterations),
+        ensemble=Ensemble(window, tuple(people), past_rates, found.rates, found.weights, tol, max_iterations),
     )
     if strict and not found.converged:
         raise NotConverged(
