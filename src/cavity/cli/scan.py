@@ -1,7 +1,6 @@
 """`cavity scan`."""
 
 import math
-from pkgutil import resolve_name
 from typing import Annotated
 
 from typer import Option
@@ -44,7 +43,7 @@ def scan(
     with showing_progress():
         model = load_model(path, evidence, observe, 1.0)
         table = cavity.scan(model, chosen, target=target, work=work, seed=seed or 0, strict=strict)
-        outputs.write(table, draw=lambda: resolve_name("cavity.plots.scans:plot_scan")(table))
+        outputs.write(table, draw=lambda: cavity.plot_scan(table))
     if json:
         print(format_scan_json(table), end="")
         return

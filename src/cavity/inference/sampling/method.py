@@ -13,8 +13,7 @@ from cavity.inference.attempts import Attempt, Refinable, refine
 from cavity.inference.problem import Problem, Run, Solution
 from cavity.inference.sampling.chains import Chains
 from cavity.inference.sampling.covariances import FromDraws
-from cavity.inference.sampling.escalation import Escalation, Round, require_move
-from cavity.inference.sampling.escalation import standard_errors as standard_errors
+from cavity.inference.sampling.escalation import Escalation, Round, require_move, standard_errors
 from cavity.model.checks import require_count, require_number
 from cavity.numerics.arrays import Floats, Ints
 
@@ -64,7 +63,7 @@ class Gibbs(Refinable):
 
         def solve(each: Round) -> Solution:
             each.run()
-            return summarise(escalation.chains, escalation.trouble, seed)
+            return _summarise(escalation.chains, escalation.trouble, seed)
 
         for each in escalation.rounds((k // 4 if self.burn_in is None else self.burn_in, k) for k in lengths):
             yield Attempt(f"{each.move}, {each.sweeps:,} sweeps", each.work, partial(solve, each))
@@ -81,9 +80,7 @@ def mean_error(errors: Floats) -> float:
     return math.sqrt(2 / math.pi) * float(errors.sum()) / max(len(errors), 1)
 
 
-def summarise(chains: Chains, trouble: str | None = None, seed: int = 0) -> Solution:
-    if trouble is None:
-        trouble = "" if chains.agree else "its chains disagree"
+def _summarise(chains: Chains, trouble: str, seed: int) -> Solution:
     marginals, factor_marginals = chains.averages
     # The mean of chains that have not mixed is no better than any one of them.
     errors = [
