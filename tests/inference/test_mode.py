@@ -213,7 +213,7 @@ def test_renormalised_annealing_finds_the_ground_state(model):
 def test_annealing_needs_no_scale(beta):
     model = potts_glass(generators.lattice((6, 6)), strength=1.0).at_beta(beta)
     potentials = objective_of(model).potentials
-    state = Annealer(potentials).run(2e7, np.random.default_rng(0))
+    state = Annealer(potentials).anneal(2e7, np.random.default_rng(0))
     assert weigh(potentials, state)[0] == pytest.approx(cavity.most_probable(model).log_weight)
 
 

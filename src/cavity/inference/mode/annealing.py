@@ -10,7 +10,7 @@ import numpy as np
 
 from cavity.inference.buckets.numbers import Potentials
 from cavity.inference.mode.objective import entry_of
-from cavity.numerics.arrays import Floats, Ints, Ragged, group_by
+from cavity.numerics.arrays import Floats, Ints, Ragged, group_by, row
 from cavity.numerics.elementary import exp
 from cavity.numerics.jit import inlined, kernel
 from cavity.numerics.progress import report
@@ -18,7 +18,7 @@ from cavity.numerics.random import uniform
 
 _STEPS = 60
 # The shares of the losing moves that pass at first and, for each state of the model, at last.
-_FIRST_SHARE, _LAST_SHARE = 0.3, 0.05
+_FIRST_SHARE, _LAST_SHARE, _LEAST_SHARE = 0.3, 0.05, 1e-4
 # Losses are counted by the 11 bits of their exponent and 1 of their mantissa.
 _DROPPED_BITS = 51
 _LOSSES = ((np.arange(4094) << _DROPPED_BITS) + (1 << _DROPPED_BITS - 1)).view(np.float64)
@@ -61,22 +61,46 @@ class Annealer:
         states = soft.fields.lengths
         return float(states @ (_WORK_TO_PROPOSE + states) + 2 * states[soft.factors.scopes.values].sum())
 
-    def run(self, work: float, rng: np.random.Generator) -> Ints:
+    def anneal(self, work: float, rng: np.random.Generator) -> Ints:
         """The best state on one way down from a random one."""
-        walk, beta = self._walk, 0.0
-        walk.state[:] = walk.best[:] = rng.integers(walk.soft.fields.lengths)
-        walk.heights[:] = 0
-        parts = int(work / _STEPS / _WORK_PER_REPORT) + 1
-        shares = np.geomspace(_FIRST_SHARE, max(_LAST_SHARE / len(walk.local), 1e-4), _STEPS)
-        for step, share in enumerate([*shares, 0.0]):
-            walk.losses[:] = 0
-            # Anew, since a penalty that came and went leaves its rounding behind.
-            _prepare(walk)
-            for _ in range(parts):
-                report("Annealing", step / (_STEPS + 1))
-                _wander(walk, beta if share else np.inf, int(work / _STEPS / parts), int(rng.integers(2**62)))
+        self._begin(rng.integers(self._walk.soft.fields.lengths))
+        beta, last = 0.0, max(_LAST_SHARE / len(self._walk.local), _LEAST_SHARE)
+        for step, share in enumerate(np.geomspace(_FIRST_SHARE, last, _STEPS)):
+            self._stay(beta, work / _STEPS, rng, step / _STEPS)
             beta = self._beta_for(share) or beta
+        self._stay(np.inf, work / _STEPS, rng, 1.0)
+        return self._walk.best.copy()
+
+    def quench_around(self, state: Ints, position: int, work: float, rng: np.random.Generator) -> Ints:
+        """Set the state at this position of the fields, let the neighbours suit it alone, and make no move that loses.
+
+        In a dense model this reaches basins that are too narrow to be found while hot.
+        """
+        walk, variable = self._walk, self._walk.soft.fields.owner(position)
+        self._begin(state)
+        walk.state[variable] = position - walk.soft.fields.starts[variable]
+        _prepare(walk)
+        _pull_of(walk, variable)
+        pulls = walk.soft.fields.holding(walk.local)
+        self._begin(
+            np.where(
+                pulls.reduce(np.maximum) > pulls.values[pulls.starts[:-1] + walk.state], pulls.argmax(), walk.state
+            )
+        )
+        self._stay(np.inf, work, rng, None)
         return walk.best.copy()
+
+    def _begin(self, state: Ints) -> None:
+        self._walk.state[:] = self._walk.best[:] = state
+        self._walk.heights[:] = 0
+
+    def _stay(self, beta: float, work: float, rng: np.random.Generator, done: float | None) -> None:
+        self._walk.losses[:] = 0
+        # Anew, since a penalty that came and went leaves its rounding behind.
+        _prepare(self._walk)
+        for _ in range(parts := int(work / _WORK_PER_REPORT) + 1):
+            report("Annealing", done)
+            _wander(self._walk, beta, int(work / parts), int(rng.integers(2**62)))
 
     def _beta_for(self, share: float) -> float:
         counts = self._walk.losses[: len(_LOSSES)]
@@ -113,6 +137,18 @@ def _prepare(walk: _Walk) -> None:
         for position in range(scopes.starts[factor + 1] - 1, scopes.starts[factor] - 1, -1):
             walk.strides[position], stride = stride, stride * _states(walk, scopes.values[position])
             _add_line(walk, position, walk.entries[factor], 1.0)
+
+
+@kernel
+def _pull_of(walk: _Walk, variable: int) -> None:
+    """Leave in `local` only what this variable's factors give the others."""
+    scopes = walk.soft.factors.scopes
+    for k in range(len(walk.local)):
+        walk.local[k] = 0.0
+    for own in row(walk.mentions, variable):
+        for position in range(scopes.starts[walk.owners[own]], scopes.starts[walk.owners[own] + 1]):
+            if position != own:
+                _add_line(walk, position, walk.entries[walk.owners[own]], 1.0)
 
 
 @inlined

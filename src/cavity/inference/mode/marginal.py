@@ -110,7 +110,7 @@ class _Search:
                 joint, share = Incumbent(potentials), seconds and _SHARE_OF_JOINT_MODE * seconds
                 start(joint)
                 with until(share):
-                    solve(joint, share, self._seed, proves=False)
+                    solve(joint, share, self._seed)
                 self._offer(joint.found.state, "the joint mode", entries)
             if self._sum and not best.is_proved:
                 self._improve(self._sum.entries.sum())

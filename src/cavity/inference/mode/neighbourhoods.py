@@ -14,13 +14,14 @@ from cavity.numerics.progress import quietly, report
 
 # The share of free variables shrinks after a set that is too wide, and grows slowly otherwise.
 _FIRST_SHARE, _SHRINKING, _GROWTH = 0.6, 0.8, 1.06
-_ENTRIES_PER_VARIABLE = 300
-_LEAST_ENTRIES = 1e5
+_ENTRIES_PER_VARIABLE, _ENTRIES_PER_FACTOR = 300, 20
+_LEAST_ENTRIES, _MOST_ENTRIES = 1e5, 2.0**26
 
 
 def entries_for(potentials: Potentials) -> float:
     """A limit at which eliminating takes about as long as finding the order and building the tree."""
-    return _LEAST_ENTRIES + _ENTRIES_PER_VARIABLE * len(potentials.fixed) + 20.0 * len(potentials.factors.starts)
+    entries = _ENTRIES_PER_VARIABLE * len(potentials.fixed) + _ENTRIES_PER_FACTOR * len(potentials.factors.starts)
+    return min(_LEAST_ENTRIES + entries, _MOST_ENTRIES)
 
 
 def restricted(potentials: Potentials, state: Ints, is_free: Flags) -> Potentials:

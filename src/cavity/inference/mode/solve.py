@@ -16,8 +16,7 @@ def plan(best: Incumbent, seconds: float | None) -> Elimination:
     return Auto(seconds=seconds).exact.plan(best.potentials.structure)
 
 
-def solve(best: Incumbent, seconds: float | None, seed: int, proves: bool = True) -> None:
-    """`proves` allows branch and bound."""
+def solve(best: Incumbent, seconds: float | None, seed: int) -> None:
     elimination = None
     if len(best.potentials.fixed) < LARGE:
         elimination = plan(best, seconds)
@@ -25,4 +24,4 @@ def solve(best: Incumbent, seconds: float | None, seed: int, proves: bool = True
             return best.settle(elimination.mode(best.potentials), "elimination")
     from cavity.inference.mode.portfolio import Portfolio
 
-    return Portfolio(best, seconds, np.random.default_rng(seed), proves).run(elimination)
+    return Portfolio(best, seconds, np.random.default_rng(seed)).run(elimination)

@@ -28,6 +28,8 @@ from cavity.numerics.progress import report
 _LARGEST_COST = 2.0**52
 _SECONDS_BETWEEN_REPORTS = 0.05
 _BOUND = re.compile(r"Optimality gap: \[ *(\d+),")
+# The share of the gap that a bold search allows: under half, so that of two penalties neither can be paid.
+_AIM = 0.4
 _SOURCE = "toulbar2"
 
 
@@ -39,17 +41,26 @@ def branch_and_bound(best: Incumbent, backtracks: int) -> None:
     """Look for a state that is better by more than the tolerance."""
     # The costs are finer from a better state, so a search that ended short of a proof by its rounding is repeated.
     former = -math.inf
-    while _search(best, backtracks) and not best.is_proved and best.found.log_weight > former:
+    while (
+        _search(best, backtracks, best.found.log_weight + best.tolerance / 2)
+        and not best.is_proved
+        and best.found.log_weight > former
+    ):
         former = best.found.log_weight
 
 
-def _search(best: Incumbent, backtracks: int) -> bool:
-    """Whether it ran to its end."""
+def aim_high(best: Incumbent, backtracks: int) -> None:
+    """Look only for a far better state, or lower the bound. Penalties then act as constraints, which propagate."""
+    if best.found.log_weight > -math.inf:
+        _search(best, backtracks, best.bound.value - _AIM * best.gap)
+
+
+def _search(best: Incumbent, backtracks: int, floor: float) -> bool:
+    """For the best state above this log weight. Returns whether it ran to its end."""
     (fields, shared, _), (lows, tops) = best.potentials, extremes(best.potentials)
     scopes, tables = join(Factors(equal_rows(np.arange(fields.rows)), fields), shared.copied(fields.lengths))
     top, worst = math.fsum(tops), float((tops - lows).sum())
-    is_found = best.found.log_weight > -math.inf
-    span = top - best.found.log_weight - best.tolerance / 2 if is_found else 2 * worst or 1.0
+    span = top - floor if floor > -math.inf else 2 * worst or 1.0
     scale = _LARGEST_COST / span
     costs = tables.holding((np.minimum(tables.spread(tops) - tables.values, span) * scale).astype(np.int64))
     costs.values[tables.spread(tops) - tables.values >= span] = ceiling = int(_LARGEST_COST)
@@ -65,7 +76,7 @@ def _search(best: Incumbent, backtracks: int) -> bool:
             elif match := _BOUND.match(line):
                 best.limit(top - int(match[1]) / scale, _SOURCE)
             elif line.strip() == "Exhausted":
-                best.limit(top - least / scale if is_found or least < ceiling else -math.inf, _SOURCE)
+                best.limit(top - least / scale if floor > -math.inf or least < ceiling else -math.inf, _SOURCE)
                 return True
             previous = line
     return False
@@ -86,7 +97,7 @@ def _lines(request: bytes) -> Generator[str]:
                 lines.put(line)
         lines.put("")
 
-    Thread(target=listen, daemon=True).start()
+    (listener := Thread(target=listen, daemon=True)).start()
     try:
         while True:
             report("Branch and bound")
@@ -99,3 +110,4 @@ def _lines(request: bytes) -> Generator[str]:
             yield line
     finally:
         process.kill()
+        listener.join()
