@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import logsumexp
 
 import cavity
 from cavity import generators
@@ -36,8 +35,9 @@ def weight_of(truth, state):
 
 
 def marginal_weights(truth, over):
-    keys = [tuple(state) for state in truth.states[:, over].tolist()]
-    return {key: logsumexp(truth.log_weights[[each == key for each in keys]]) for key in set(keys)}
+    table = truth.marginal(*over)
+    with np.errstate(divide="ignore"):
+        return np.log(table) + truth.log_z
 
 
 def pairwise_model(seed):
@@ -86,7 +86,7 @@ def test_the_marginal_mode_equals_enumeration(model, over):
     mode, weights = cavity.most_probable(model, over=over), marginal_weights(truth, over)
     assert mode.optimal
     assert list(mode.assignment) == over
-    assert [mode.log_weight, weights[tuple(mode.state)]] == pytest.approx([max(weights.values())] * 2)
+    assert [mode.log_weight, weights[tuple(mode.state)]] == pytest.approx([weights.max()] * 2)
 
 
 @pytest.mark.parametrize(("most_entries", "is_summed"), [(2**13, True), (2**6, False)])
@@ -136,7 +136,7 @@ def test_mini_buckets_bound_any_marginal_mode(model, seed):
         tree = potentials.structure.tree(order[np.argsort(is_maximised[order], kind="stable")], 6)
         bound = MaximumBound(tree, potentials, is_maximised)
         bound.cool(1.0, 3)
-        assert bound.bound + objective.constant >= max(marginal_weights(truth, np.flatnonzero(flags)).values()) - 1e-9
+        assert bound.bound + objective.constant >= marginal_weights(truth, np.flatnonzero(flags)).max() - 1e-9
 
 
 @needs_toulbar
@@ -246,13 +246,13 @@ def test_a_planted_state_is_proved_and_its_neighbours_are_ranked():
     J = generators.random_regular(300, 6).toarray() * np.outer(planted, planted)
     first, *others = cavity.best_states(cavity.ising(J), 5, {0: int(planted[0])})
     np.testing.assert_array_equal(2 * first.state - 1, planted)
-    assert (first.method, first.optimal) == ("search", True)
+    assert (first.method, first.optimal) == ("exact", True)
     assert [(mode.log_weight, mode.upper_bound, mode.optimal) for mode in others] == [(888, 900, False)] * 4
 
 
 def test_the_search_satisfies_a_wide_formula():
     mode = cavity.most_probable(generators.random_sat(300, 1000))
-    assert (mode.method, mode.log_weight, mode.optimal) == ("search", 0, True)
+    assert (mode.method, mode.log_weight, mode.optimal) == ("exact", 0, True)
 
 
 def test_a_search_repeats_and_states_its_gap():
@@ -298,3 +298,23 @@ def test_the_sampler_conforms_to_dimod():
     model = dimod.generators.gnp_random_bqm(8, 0.7, "BINARY", random_state=1)
     lowest = ocean.Sampler().sample(model, num_reads=5).record.energy
     assert lowest == pytest.approx(np.sort(dimod.ExactSolver().sample(model).record.energy)[:5])
+
+
+@pytest.mark.parametrize("parents", [10, 40])
+def test_the_likeliest_cause_of_a_wide_noisy_or(parents):
+    strengths = np.linspace(0.2, 0.9, parents)
+    factors = [([k], [0.9, 0.1]) for k in range(parents)] + [(range(parents + 1), cavity.noisy_or(strengths))]
+    mode = cavity.most_probable(cavity.FactorGraph([2] * (parents + 1), factors), {parents: 1})
+    assert np.flatnonzero(mode.state).tolist() == [parents - 1, parents]
+    assert mode.log_weight == pytest.approx(np.log(0.9 ** (parents - 1) * 0.1 * 0.9))
+
+
+def test_a_long_strip_is_still_solved_exactly():
+    assert cavity.most_probable(cavity.image_model(np.random.default_rng(0).random((3, 2000, 4)) * 4, 1.2)).optimal
+
+
+def test_a_wide_contradiction_is_reported():
+    pairs = itertools.combinations(range(30), 2)
+    factors = [(pair, 1 - np.eye(3)) for pair in pairs]
+    with pytest.raises(cavity.Infeasible):
+        cavity.most_probable(cavity.FactorGraph([3] * 30, factors))

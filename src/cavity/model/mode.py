@@ -15,7 +15,7 @@ class Mode(Tabular):
 
     model: FactorGraph
     method: str
-    """"exact" for elimination or a minimum cut, and else "search"."""
+    """"exact" if the state is `optimal`, or "search" if a better one may exist."""
     details: str
     """What found the state, and what gave the bound."""
     variables: Variables

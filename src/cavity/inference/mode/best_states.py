@@ -1,5 +1,6 @@
 """The entry point for the k best states."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -55,13 +56,13 @@ def best_states(
     with reporting_to(progress), anytime(objective.potentials, seconds) as best:
         elimination = plan(best, seconds)
         if not elimination.obstacle and not len(elimination.sliced):
-            _add(found, best, ranked(best.potentials, elimination.order, k), "elimination")
             is_exact = True
+            _add(found, best, ranked(best.potentials, elimination.order, k), "elimination")
+            if not found:
+                raise Infeasible(CONTRADICTION)
         else:
             _search(best, found, k, seconds, seed)
-    if is_exact and not found:
-        raise Infeasible(CONTRADICTION)
-    if not is_exact:
+    if not (is_exact := is_exact and bool(found)):
         found[best.found.state.tobytes()] = best.found
     modes = []
     for each in sorted(found.values(), key=lambda each: -each.log_weight)[:k]:
@@ -72,7 +73,7 @@ def best_states(
     return modes
 
 
-def _add(found: dict[bytes, Found], best: Incumbent, states: list[Ints], source: str) -> None:
+def _add(found: dict[bytes, Found], best: Incumbent, states: Iterable[Ints], source: str) -> None:
     for state in states:
         found.setdefault(state.tobytes(), Found(state, *weigh(best.potentials, state), source))
 

@@ -85,7 +85,7 @@ class Incumbent:
                 "The search found no state of positive weight. There may be none; or allow more seconds."
             )
         how = f"found by {found.source}, {'proved' if is_proved else 'bounded'} by {bound.source}"
-        method, details = ("exact", bound.source) if self.is_exact else ("search", how)
+        method, details = "exact" if is_proved else "search", bound.source if self.is_exact else how
         log_weight = float(found.log_weight + objective.constant)
         upper_bound = log_weight if is_proved else float(bound.value + objective.constant)
         state = objective.states(found.state)[chosen]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cavity.errors import InputError
+from cavity.errors import InputError, TooLarge
 from cavity.inference.mode.incumbent import anytime
 from cavity.inference.mode.objective import objective_of
 from cavity.inference.mode.solve import solve
@@ -47,7 +47,9 @@ def most_probable(
     require_settings(seconds, seed)
     chosen = None if over is None else _indices(model.variables, over)
     with reporting_to(progress):
-        if chosen is not None and len(chosen) < len(model.variables):
+        if chosen is None and not _has_tables(model):
+            chosen = np.arange(len(model.variables))
+        if chosen is not None and (len(chosen) < len(model.variables) or not _has_tables(model)):
             from cavity.inference.mode.marginal import marginal_mode
 
             return marginal_mode(model, chosen, _subset(model.variables, chosen), seconds, seed)
@@ -63,6 +65,14 @@ def require_settings(seconds: float | None, seed: int) -> None:
     require_count(seed, "seed")
     if seconds is not None:
         require_number(seconds, "seconds", 1e-3, 1e8)
+
+
+def _has_tables(model: FactorGraph) -> bool:
+    """A noisy-MAX may be too wide for one. Its chain of added variables is then summed out."""
+    try:
+        return model.shared is not None
+    except TooLarge:
+        return False
 
 
 def _indices(variables: Variables, over: Any) -> Ints:

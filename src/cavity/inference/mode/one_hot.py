@@ -17,6 +17,7 @@ _LEAST_COVERED = 0.5
 _MOST_VARIABLES = 30_000
 _MOST_ENTRIES = 2**25
 _SEEDS = 8
+_ROUNDING = 1e-13
 
 
 class Groups(NamedTuple):
@@ -51,7 +52,7 @@ def one_hot_groups(spins: Spins) -> Groups | None:
     # Switching off a variable then never loses, whatever else is on.
     most = alone + np.bincount(spins.edges.ravel(), np.repeat(np.maximum(pairs, 0), 2), size)
     inside = groups[i] == groups[j]
-    holds_a_mode = bool((-pairs >= np.minimum(most[i], most[j]))[inside].all())
+    holds_a_mode = bool((-pairs * (1 + _ROUNDING) >= np.minimum(most[i], most[j]))[inside].all())
     i, j = np.where(groups[i] < groups[j], [i, j], [j, i])[:, ~inside]
     keys, factors = np.unique(groups[i] * len(states) + groups[j], return_inverse=True)
     scopes = np.column_stack(np.divmod(keys, len(states)))

@@ -16,7 +16,7 @@ from cavity.inference.mode.annealing import Annealer
 from cavity.inference.mode.flow import Arcs
 from cavity.inference.mode.incumbent import Incumbent, extremes, start, typical_range, until
 from cavity.inference.mode.mini_buckets import MaximumBound, tree_within
-from cavity.inference.mode.neighbourhoods import Neighbourhoods, entries_for, fuse, improve
+from cavity.inference.mode.neighbourhoods import Neighbourhoods, entries_for, fuse, improve, narrow_order
 from cavity.inference.mode.objective import weigh
 from cavity.inference.mode.one_hot import Groups, one_hot_groups
 from cavity.inference.mode.solve import LARGE, plan, solve
@@ -34,6 +34,8 @@ _DUAL_ROUNDS, _MOST_DUAL_WORK = 400, 1e10
 _IMAGE_ROUNDS, _IMAGE_CYCLES = 24, 4
 # An image's search ends once the gap is below this share of the tables' ranges.
 _SMALL_GAP = 0.005
+# Unless it is a strip, for which one greedy order takes no more entries than this.
+_WORTH_PLANNING = 2.0**34
 # Many short runs, each renormalised with the best so far, beat a few long ones on planar and Chimera graphs. Cubic and
 # complete ones want some long runs. The shortest gets this much for each spin, and at least so many sweeps.
 _SPIN_LENGTHS, _SPIN_RUNS = (1, 2, 4, 10), 16
@@ -51,6 +53,8 @@ _WORK_PER_BACKTRACK = 1200
 # It is not tried on a gap of more than so many typical tables' ranges, except on a few spins.
 _HOPELESS_FOR_SPINS, _HOPELESS, _FEW_SPINS = 12, 150, 64
 _MOST_COPIED, _MOST_FACTORS_TO_PROVE = 2**24, 200_000
+# About the most that a round takes at the effort of the default, which is 1.
+_SECONDS_OF_A_ROUND = 10
 # Of the seconds, where a mode may lie outside the groups.
 _SHARE_OF_GROUPS = 0.7
 
@@ -72,6 +76,7 @@ class Portfolio:
 
     def __init__(self, best: Incumbent, seconds: float | None, rng: np.random.Generator) -> None:
         self._best, self._seconds, self._rng, potentials = best, seconds, rng, best.potentials
+        self._first_effort = min((seconds or math.inf) / _SECONDS_OF_A_ROUND, 1.0)
         self._size, self._scopes = len(potentials.fixed), potentials.factors.scopes
         self._is_pairwise = len(self._scopes.values) == 2 * self._scopes.rows
         self._has_zeros = bool(potentials.factors.log_values.min(initial=0) == -np.inf)
@@ -99,12 +104,18 @@ class Portfolio:
         if expands:
             cuts.expand(best, soft, self._arcs, _IMAGE_CYCLES)
             yield
-        if is_image and not self._seconds and best.gap <= _SMALL_GAP * np.ptp(extremes(best.potentials), axis=0).sum():
-            return
+        if is_image and not self._seconds:
+            is_close = best.gap <= _SMALL_GAP * np.ptp(extremes(best.potentials), axis=0).sum()
+            if is_close and not narrow_order(best.potentials, _WORTH_PLANNING):
+                return
         elimination = elimination or plan(best, self._seconds)
+        order = np.append(elimination.order, elimination.sliced)
         if not elimination.obstacle:
             if elimination.entries > _PROOF_WORK[0]:
                 yield from self._prove(_PROOF_WORK[0])
+                if self._seconds:
+                    # For a good state, should the elimination be cut short.
+                    yield from self._round(self._first_effort, order)
             best.settle(elimination.mode(best.potentials), "elimination")
             return
         if self._has_zeros and self._entries <= _MOST_COPIED:
@@ -114,7 +125,7 @@ class Portfolio:
             self._search_within(groups)
             if groups.holds_a_mode:
                 return
-        yield from self._rounds(np.append(elimination.order, elimination.sliced))
+        yield from self._rounds(order)
 
     def _rounds(self, order: Ints) -> Iterator[None]:
         if not self._seconds:
@@ -124,7 +135,7 @@ class Portfolio:
             if self._best.gap <= (1 - _PROMISING) * gap:
                 yield from self._prove(_PROOF_WORK[2])
             return
-        effort = min(self._seconds / 10, 1.0)
+        effort = self._first_effort
         while True:
             before = seconds_left()
             yield from self._round(effort, order)

@@ -26,13 +26,13 @@ class _Departure(NamedTuple):
     """Among all the states of the tree's variables."""
 
 
-def ranked(potentials: Potentials, order: Ints, count: int) -> list[Ints]:
+def ranked(potentials: Potentials, order: Ints, count: int) -> Iterator[Ints]:
     """Best first, and fewer if fewer have weight."""
     tree = potentials.structure.tree(order)
     numbers = numbers_for(tree, potentials.factors)
     numbers.weights[:] = 0.0
     if load(tree, numbers, potentials) + pass_up(tree, numbers) == -np.inf:
-        return []
+        return
     starts = starts_of(tree.cardinalities)
     losses, found = Ragged(starts, np.empty(starts[-1])), list[Ints]()
     waiting, others = [_Departure(0.0, -1, int(starts[-2]))], list[Iterator[_Departure]]()
@@ -46,13 +46,13 @@ def ranked(potentials: Potentials, order: Ints, count: int) -> list[Ints]:
         places = np.argsort(own, kind="stable")[: min(count - len(found) - 1, np.count_nonzero(own < np.inf))].copy()
         others.append(map(_Departure, loss + own[places], repeat(len(found)), places))
         found.append(state)
+        whole = potentials.fixed.copy()
+        whole[order] = state[:-1]
+        yield whole
         # Only the least departure of each state needs to wait.
         for departures in (others[-1], others[parent]) if parent >= 0 else others:
             for departure in islice(departures, 1):
                 heappush(waiting, departure)
-    states = np.tile(potentials.fixed, (len(found), 1))
-    states[:, order] = np.array(found)[:, :-1]
-    return list(states)
 
 
 @kernel

@@ -40,6 +40,7 @@ def sweep_work(spins: Spins) -> float:
 
 def ground_state(spins: Spins, start: Ints, work: float, rng: np.random.Generator) -> Ints:
     """State indices. `start` takes part in the renormalisation."""
+    spins = spins._replace(edges=spins.edges[spins.couplings != 0], couplings=spins.couplings[spins.couplings != 0])
     signs, blocks = np.ones(len(start), np.int64), np.arange(len(start))
     for _ in range(_CONTRACTIONS):
         if not (is_stiff := _dominant(spins)).any():
