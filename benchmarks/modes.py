@@ -110,8 +110,8 @@ def images(options):
     for name, (side, table, peer) in tasks.items():
         for seed in range(*options.seeds or (100, 102)):
             costs = noisy_image(side, len(table), seed)
-            ours, mode = cpu_timed(lambda c=costs, t=table: cavity.most_probable(cavity.image_model(c, t)), 3)
-            theirs, labels = cpu_timed(lambda c=costs, t=table, peer=peer: peer(c, t), 3)
+            ours, mode = cpu_timed(lambda c=costs, t=table: cavity.most_probable(cavity.image_model(c, t)), 5)
+            theirs, labels = cpu_timed(lambda c=costs, t=table, peer=peer: peer(c, t), 5)
             print(
                 f"{name:26} cost {-mode.log_weight:.2f} (gap {mode.gap:.2f}) in {ours:.4f} s   PyMaxflow "
                 f"{maxflow.fastmin.energy_of_grid_labeling(costs, table, labels):.2f} in {theirs:.4f} s   "
