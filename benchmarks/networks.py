@@ -8,8 +8,8 @@ import cavity
 from cavity import generators
 
 # Spins, rows, and the number of networks. Half are 3-regular, and half have hubs.
-_CASES = ((20, 700, 12), (20, 5000, 8), (50, 1000, 8), (100, 700, 4), (100, 5000, 2))
-_SEED = 1000
+_CASES = ((20, 700, 12), (20, 5000, 6), (50, 1000, 6), (100, 700, 2), (100, 5000, 2))
+_SEED = 2000
 # IsingFit's defaults: the weight of the extended term, and glmnet's path, which is shorter here.
 _GAMMA, _PENALTIES = 0.25, 40
 
@@ -56,7 +56,8 @@ def _tally(J, found, seconds):
 
 
 def networks(_, seed=_SEED, peer=ising_fit):
-    cavity.learn_ising(planted(30, 100, 0)[1])
+    for size in (30, 100):
+        cavity.learn_ising(planted(size, 700, 0)[1])
     print("spins  rows missing |  false missed covered error | IsingFit: false missed error | error ratio, speed ratio")
     for size, rows, count in _CASES:
         for missing in (0, 0.25):

@@ -75,7 +75,7 @@ def test_a_saved_family_scores_and_draws(run):
     Path("a.fasta").write_text("".join(f">s{k}\n{sequence}\n" for k, sequence in enumerate(sequences)))
     assert run("mutations a.fasta --focus s0 -o fit.npz")[0] == 0
     mutant = f"{wild_type[0]}1W:{wild_type[9]}10W"
-    Path("scan.csv").write_text(f"mutant,fitness\n{mutant},0.1\nA99G,1\n")
+    Path("scan.csv").write_text(f"My scan,\nmutant,fitness\n{mutant},0.1\nA99G,1\n")
     Path("new.fasta").write_text(f">=x\nMKTW{wild_type[1:9]}W{wild_type[10:]}\n")
     expected = pytest.approx(cavity.read_fit("fit.npz").effects(mutant)[0], abs=1e-5)
     for given in (f"--mutant {mutant}", "scan.csv --no-strict", "new.fasta"):

@@ -155,6 +155,8 @@ def test_an_array_too_large_to_copy_gives_the_same(monkeypatch):
         ([1, 2, 3, 4, 5, 99] * 10, "holds 99, which looks like a code"),
         (["1", "2", "3", "refused"] * 15, "either finite numbers or labels"),
         ([*["yes", "no"] * 29, "yes", "yse"], "like the others"),
+        ([*["east", "west", "north"] * 19, "east", "west", "*west*"], "slip"),
+        ([*["never", "often", "always"] * 19, "never", "often", "oftn"], "slip"),
         ([*range(30)] * 2, "limit is 21 numbers"),
         ([0, 1, 2, np.inf] * 15, "finite"),
     ],

@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 
 import cavity
 from cavity import generators
-from cavity.learning.networks.significance import adjusted
+from cavity.learning.networks.significance import adjusted, local_rates
 from tests.oracle import Enumeration
 
 
@@ -56,7 +56,12 @@ def test_two_spins_have_the_log_odds_ratio_and_its_textbook_error():
     (edge,) = cavity.learn_ising(np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], counts, axis=0), l2=0).edges()
     error = np.sqrt(np.sum(1 / counts)) / 4
     assert edge[2:4] == pytest.approx((np.log(500 * 300 / (200 * 100)) / 4, error), rel=1e-3)
-    assert np.log(edge.p_value) == pytest.approx(np.log(2 * stats.norm.sf(edge.weight / error)), rel=2e-3)
+    assert np.log(edge.p_value) == pytest.approx(np.log(2 * stats.norm.sf(edge.weight / error)), rel=0.01)
+
+
+def test_the_local_rate_is_low_among_strong_edges_and_high_past_them():
+    rates = local_rates(np.append([1e-9] * 40, [0.002, 0.004]), 500)
+    assert (rates[:40].max() < 1e-6, rates[40:].tolist()) == (True, pytest.approx([1, 1], rel=1e-3))
 
 
 def test_the_adjustment_is_benjamini_and_hochbergs():
@@ -79,7 +84,9 @@ def test_independent_columns_have_next_to_no_edges(make):
 
 def test_a_single_one_makes_no_edge_and_copies_make_a_finite_one():
     bits = draws(cavity.ising(chain(4, 0.4)), 300)
-    fit = cavity.learn_ising(np.column_stack([bits, np.arange(300) == 7, bits[:, 0]]))
+    fit = cavity.learn_ising(bits := np.column_stack([bits, np.arange(300) == 7, bits[:, 0]]))
+    with pytest.raises(cavity.NotConverged, match="larger l2"):
+        cavity.learn_ising(bits, l2=0)
     assert not fit.J[4].any()
     assert 1.5 < fit.J[0, 5] < 5
     assert np.isfinite(fit.bootstrap(20).J).all()

@@ -31,7 +31,7 @@ def print_fit(fit: NetworkFit, intervals: Intervals | None, check: MomentCheck |
         text = (
             "{} is -1 and {} is +1".format(*names) if len(names) == 2 else (" < " if is_ordered else ", ").join(names)
         )
-        rows.append(("coding", f"{printable(text, 80)}, in {count:,} columns"))
+        rows.append(("coding", f"{printable(text, 80)}, in {count:,} column" + "s" * (count > 1)))
     if data.missing:
         rows.append(("missing", f"{data.missing:,} cells, taken to be missing at random"))
     rows.append(("method", ", ".join(filter(None, how))))

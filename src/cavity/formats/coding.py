@@ -1,5 +1,6 @@
 """Find each column's categories and their order."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
@@ -31,6 +32,7 @@ _SCALES = (
 )
 # What surveys write for no answer. They are refused where they stand this far from the column's other values.
 _NO_ANSWER, _FAR = (9, 77, 88, 97, 98, 99, 999, 9999, -7, -8, -9, -77, -88, -99, -999, -9999), 3
+_MARKS = re.compile(r"[^\w+<>=-]")
 _CELLS_AT_ONCE = 2**22
 _MOST_CELLS_COPIED = 2**27
 _LEAVE_OUT = "Leave it out with ignore= (--ignore)"
@@ -77,7 +79,7 @@ def meaning(text: str) -> Hashable:
     try:
         return float(word.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
-        return " ".join(word.split())
+        return " ".join(word.split()).removesuffix(".")
 
 
 def _two_valued(cells: NDArray[Any], variables: Sequence[Hashable]) -> Observations | None:
@@ -142,7 +144,7 @@ def _order(values: Collection[Any]) -> tuple[list[Any], bool]:
 
 def _label(text: str, value: Any) -> Any:
     if not isinstance(value, float) or (text.startswith("0") and text[1:2].isdigit()):
-        return text
+        return unicodedata.normalize("NFC", text)
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
@@ -166,15 +168,24 @@ def _require_categories(variable: Hashable, column: _Column, most: int) -> None:
         )
     elif len(numbers) > 2 and (code := _code_for_no_answer(numbers)):
         cause = f"holds {code:g}, which looks like a code for no answer. It"
+    elif not (numbers or column.is_ordered) and (slip := _slip(meanings, counts)):
+        cause = f"holds {slip[:40]!r} once, which looks like a slip. It"
     else:
         return
     raise _complaint(variable, cause, column)
 
 
 def _code_for_no_answer(numbers: list[float]) -> float | None:
-    usual = [each for each in numbers if each not in _NO_ANSWER]
+    usual, codes = [each for each in numbers if each not in _NO_ANSWER], sorted(set(numbers) & set(_NO_ANSWER))
     gap = max((high - low for low, high in pairwise(usual)), default=1)
-    return next((each for each in numbers if usual and not usual[0] - _FAR * gap < each < usual[-1] + _FAR * gap), None)
+    return next((each for each in codes if usual and not usual[0] - _FAR * gap < each < usual[-1] + _FAR * gap), None)
+
+
+def _slip(words: list[Any], counts: list[int]) -> str | None:
+    """A label seen once that is a common one with stray marks, or that alone spoils a scale."""
+    common = [word for word, count in zip(words, counts, strict=True) if count > 1]
+    letters, is_scale = {_MARKS.sub("", word) for word in common}, len(common) > 2 and _order(common)[1]
+    return next((word for word in words if word not in common and (is_scale or _MARKS.sub("", word) in letters)), None)
 
 
 def _require_no_stray(variables: Sequence[Hashable], columns: list[_Column]) -> None:

@@ -7,8 +7,12 @@ from cavity.formats.files import PathLike, about, read_text
 from cavity.formats.headings import OTHERS, folded
 from cavity.formats.sequences import parse_sequences
 
-_MUTANTS = ("mutants", "mutation", "mutations", "variant", "variants")
-_COLUMNS = {"mutant": _MUTANTS, "sequence": ("sequences", "seq", "mutated_sequence"), "name": ("id",)}
+# Of a table with both, the mutants are read.
+_COLUMNS = {
+    "mutant": ("mutants", "mutation", "mutations", "variant", "variants"),
+    "sequence": ("sequences", "seq", "mutated_sequence"),
+}
+_LINES_TO_HEADER = 10
 
 
 def read_variants(path: PathLike) -> tuple[list[str], list[str]]:
@@ -18,12 +22,13 @@ def read_variants(path: PathLike) -> tuple[list[str], list[str]]:
     """
     with about(path):
         text = read_text(path).strip()
-        headings = {"mutant", "sequence", *_MUTANTS, *_COLUMNS["sequence"]}
         lines = [line.strip() for line in text.split("\n") if line.strip(" \t,;") and not line.startswith("#")]
+        cells = {folded(cell) for line in lines[:_LINES_TO_HEADER] for cell in re.split(r"[,;\t]", line)}
         if text.startswith((">", "# STOCKHOLM", "CLUSTAL")):
-            names, items = map(list, zip(*parse_sequences(text)[0], strict=True))
-        elif any(headings & set(map(folded, re.split(r"[,;\t]", line))) for line in lines[:10]):
-            names, items = _from_table(text)
+            records = parse_sequences(text)[0]
+            names, items = [name for name, _ in records], [sequence for _, sequence in records]
+        elif column := next((name for name, others in _COLUMNS.items() if cells & {name, *others}), None):
+            names, items = _from_table(text, column)
         else:
             names = items = lines
         if not items:
@@ -31,9 +36,9 @@ def read_variants(path: PathLike) -> tuple[list[str], list[str]]:
     return names, items
 
 
-def _from_table(text: str) -> tuple[list[str], list[str]]:
+def _from_table(text: str, column: str) -> tuple[list[str], list[str]]:
     from cavity.formats.tables import parse_table
 
-    table = parse_table(text, {}, _COLUMNS, columns={OTHERS: None})
-    items = table.text("mutant" if "mutant" in table.cells else "sequence").to_list()
-    return table.text("name").to_list() if "name" in table.cells else items, items
+    table = parse_table(text, {column: _COLUMNS[column]}, {"name": ("id",)}, columns={OTHERS: None})
+    items = table.text(column).cast(str).to_list()
+    return table.text("name").cast(str).to_list() if "name" in table.cells else items, items

@@ -97,7 +97,11 @@ def _sparse(rows: Rows, task: Task, settings: Settings, start: Parameters | None
         if settings.fdr is None:
             fit, support, rounds = weigh(rows, task.links, settings.l2)
         else:
-            fit, support, rounds = select(rows, settings.l2, settings.fdr, start)
+            # Without a prior, an edge between copies has so large an error that it would be dropped.
+            fit, support, rounds = select(rows, settings.l2 or 0.5 / rows.count, settings.fdr, start)
+            if not settings.l2:
+                fit, own, _ = weigh(rows, task.features.gathered(abs(fit.J)) > 0, 0.0)
+                support = own._replace(p_values=support.p_values)
     return Estimate(*fit, rounds, "weights by pseudolikelihood", support)
 
 

@@ -18,7 +18,8 @@ from cavity.numerics.threads import run_over_range
 
 FIELD_PRIOR = 1e-4
 """A precision that keeps a field finite where a category has lost all its weight."""
-_AS_GOOD_AS_INFINITE = 12.0
+# An odds ratio of e^20, past which single precision sees no slope.
+_AS_GOOD_AS_INFINITE = 5.0
 # A step of EM covers the share of the way that is observed. Any multiple of it below 2 still converges.
 _MOST_GAIN = 1.8
 _WINDOWS = (4, 8, 16, 32, 64, 128, 256, 512)

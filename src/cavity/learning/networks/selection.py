@@ -6,12 +6,15 @@ from cavity.learning.networks.features import Features, Parameters
 from cavity.learning.networks.joint import improved, pruned, settled
 from cavity.learning.networks.rows import Rows
 from cavity.learning.networks.scores import Scores
-from cavity.learning.networks.significance import Tests, adjusted, tested
+from cavity.learning.networks.significance import Tests, adjusted, local_rates, tested
 from cavity.learning.networks.statistics import statistics_of
 from cavity.learning.networks.task import Support
 from cavity.numerics.arrays import Flags, Floats, Ints
 from cavity.numerics.progress import report
 
+# Many strong edges would let Benjamini and Hochberg's rule add weak ones that are nearly all false. So the rate among
+# edges like the weakest is bounded too, by this multiple: at an fdr of 0.05, each is likelier real than not.
+_LOCAL = 10.0
 # A pair that comes and goes sits on the threshold. After this many entries it stays out, so the search ends.
 _MOST_ENTRIES = 2
 # Edges from one variable to correlated partners can stand in for each other, so they change in different rounds.
@@ -46,9 +49,13 @@ def select(
         scores = Scores(rows, fit, links, others, l2)
         pairs = scores.pairs[size:]
         tests = tested(scores, fit, np.append(np.ones(size, np.bool_), is_edge := links[tuple(pairs.T)]))
-        p_values = adjusted(tests.p_values[size:], size * (size - 1) // 2)
+        p_values = adjusted(tests.p_values[size:], count := size * (size - 1) // 2)
+        rates = p_values
+        # With missing cells the tests are cautious already, and the local bound would cost real edges.
+        if rows.are_whole:
+            rates = np.maximum(p_values, local_rates(tests.p_values[size:], count) / _LOCAL)
         to_stay, to_enter = (1, 1) if rows.are_whole else (1, _CLEAR) if is_closed else (_LENIENCY**2, _LENIENCY)
-        passes = p_values <= fdr * np.where(is_edge, to_stay, to_enter)
+        passes = rates <= fdr * np.where(is_edge, to_stay, to_enter)
         seen = float(np.append(tests.seen[:size], tests.seen[size:][is_edge]).min())
         # The weakest edges go first, and then the strongest others come.
         wrong, surprise = np.flatnonzero((is_edge != passes) & ~fixed[tuple(pairs.T)]), tests.surprise[size:]
@@ -62,7 +69,7 @@ def select(
         if is_closed and len(i) == len(wrong) and is_edge[wrong].all():
             support = _support(features, scores, tests, fit, links, p_values)
             return pruned(rows, links, l2, fit) if len(i) else fit, support, rounds
-        is_decided = len(i) == len(wrong) and bool((p_values[wrong] > _CLEAR * fdr).all())
+        is_decided = len(i) == len(wrong) and bool((rates[wrong] > _CLEAR * fdr).all())
         is_closed |= is_decided and not rows.are_whole and rounds >= _LEAST_ROUNDS
 
 

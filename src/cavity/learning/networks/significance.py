@@ -7,6 +7,7 @@ the rows' scores, so it allows for the dependence of the pair's two ends, for ro
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import chdtrc
 
 from cavity.learning.networks.features import Parameters
@@ -95,3 +96,11 @@ def adjusted(p_values: Floats, count: int) -> Floats:
     order, result = np.argsort(p_values, kind="stable"), np.empty(len(p_values))
     result[order] = np.minimum.accumulate((p_values[order] * count / np.arange(1, len(order) + 1))[::-1])[::-1]
     return np.minimum(result, 1)
+
+
+def local_rates(p_values: Floats, count: int) -> Floats:
+    """The share of false discoveries among those as strong as each: the p-values' spacing, made monotone (Grenander)."""
+    order, result = np.argsort(p_values, kind="stable"), np.empty(len(p_values))
+    if len(order):
+        result[order] = count * isotonic_regression(np.diff(p_values[order], prepend=0)).x
+    return result
