@@ -99,7 +99,7 @@ def adjusted(p_values: Floats, count: int) -> Floats:
 
 
 def local_rates(p_values: Floats, count: int) -> Floats:
-    """The share of false discoveries among those as strong as each: the p-values' spacing, made monotone (Grenander)."""
+    """The share of false discoveries among those as strong as each, from the p-values' spacings (Grenander)."""
     order, result = np.argsort(p_values, kind="stable"), np.empty(len(p_values))
     if len(order):
         result[order] = count * isotonic_regression(np.diff(p_values[order], prepend=0)).x
