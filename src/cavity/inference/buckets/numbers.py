@@ -28,6 +28,14 @@ class Potentials(NamedTuple):
         return self._replace(fixed=fixed)
 
 
+def as_evidence(fields: Ragged, fixed: Ints) -> Floats:
+    """Log weights that rule out all but each fixed state. `fixed_by` is the inverse."""
+    wanted = fields.spread(fixed)
+    return np.where(
+        (wanted < 0) | (wanted == np.arange(len(fields.values)) - fields.spread(fields.starts[:-1])), 0.0, -np.inf
+    )
+
+
 class Numbers(NamedTuple):
     log_tables: Floats
     """The factors', which are only read."""

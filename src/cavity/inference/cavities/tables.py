@@ -109,7 +109,10 @@ def _copies(problem: Problem, count: int) -> Problem:
 
 @inlined
 def _clamp(cutter: _Cutter, variable: int, state: int, tables: Floats, fields: Floats) -> None:
-    """Make every table treat all of a variable's states as this one. That adds only a constant to log Z."""
+    """Make every table treat all of a variable's states as this one. That adds only a constant to log Z.
+
+    Evidence would fix it too, but a frozen variable spoils the warm start and has no linear response.
+    """
     starts, scopes = cutter.fields.starts, cutter.factors.scopes
     field = fields[starts[variable] : starts[variable + 1]]
     for x in range(len(field)):

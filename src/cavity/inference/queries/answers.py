@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cavity.errors import Infeasible, UnknownVariable
-from cavity.inference.buckets.numbers import Potentials
+from cavity.inference.buckets.numbers import Potentials, as_evidence
 from cavity.inference.exact.method import Exact, exact_joint
 from cavity.inference.problem import Method, Run
 from cavity.inference.queries.relevance import Dependencies, answer_quickly, dependencies_of, relevant_part
@@ -110,10 +110,8 @@ class Answers:
     def as_model(self, part: Potentials) -> FactorGraph:
         """A part of the model as a model, in which the fixed variables are observed."""
         fields, factors, fixed = part
-        states = np.arange(len(fields.values)) - fields.spread(fields.starts[:-1])
-        is_allowed = fields.spread(fixed < 0) | (states == fields.spread(fixed))
         return FactorGraph(self.decomposed.variables, factors).with_log_evidence(
-            np.where(is_allowed, fields.values, -np.inf)
+            fields.values + as_evidence(fields, fixed)
         )
 
     def solve(self, evidence: Floats, targets: Ints | None, for_log_z: bool = False) -> tuple[float, Floats] | Result:

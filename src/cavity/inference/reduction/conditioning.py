@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from cavity.inference.buckets.numbers import as_evidence
 from cavity.inference.problem import Problem, Solution
 from cavity.inference.reduction.reduce import Reduction
 from cavity.model.factor_graph import FactorGraph
 from cavity.model.factors import Factors, join
-from cavity.numerics.arrays import Floats, Ints, equal_rows, ranges
+from cavity.numerics.arrays import Floats, Ints, equal_rows
 
 
 class Conditioner:
@@ -15,12 +16,10 @@ class Conditioner:
         self._model = FactorGraph(
             problem.cardinalities, join(Factors(equal_rows(np.arange(problem.size)), problem.fields), problem.factors)
         )
-        self._indices = ranges(np.zeros(problem.size, np.int64), problem.cardinalities)
 
     def given(self, state: Ints) -> Reduction:
         """Fix each variable whose `state` is not -1. Raises Infeasible if the constraints are seen to forbid that."""
-        wanted = self._indices.spread(state)
-        return Reduction(self._model, np.where((wanted < 0) | (wanted == self._indices.values), 0.0, -np.inf))
+        return Reduction(self._model, as_evidence(self.problem.fields, state))
 
     def factor_marginals(self, reduction: Reduction, solution: Solution) -> Floats:
-        return reduction.factor_marginals(solution)[len(self._indices.values) :]
+        return reduction.factor_marginals(solution)[len(self.problem.fields.values) :]
