@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/cavity compare examples/glass.csv --method bp,dc,bethe-lr,cvm-lr,approx --plot demo.png
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -79,7 +79,7 @@ def lcbp(options):
 
 def gibbs(_):
     (J, h), sweeps = glass(100), 1000
-    ours, _ = timed(lambda: cavity.sample(cavity.ising(J, h), 4, burn_in=0, thin=sweeps, move="gibbs"))
+    ours, _ = timed(lambda: cavity.sample(cavity.ising(J, h), 8, burn_in=0, thin=sweeps // 2, move="gibbs"))
     theirs, _ = timed(peers.dwave_gibbs(J, h, sweeps))
     print_ratio("Gibbs, 4e7 spin updates", ours, "dwave-samplers", theirs, 3)
 

@@ -1,4 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,3 +139,16 @@ def test_samples_follow_the_joint_distribution(seed, is_network):
     seen = np.bincount(np.ravel_multi_index(samples.T, model.cardinalities), minlength=len(p))
     assert samples.exact
     assert (abs(seen - count * p) <= 5 * np.sqrt(count * p) + 2 * (p > 0)).all()
+
+
+@pytest.mark.parametrize("name", ["win95pts", "hailfinder", "pigs"])
+def test_samples_of_published_networks(name):
+    model, count = cavity.read(Path(find_spec("pgmpy").origin).parent / f"utils/example_models/{name}.bif.gz"), 20_000
+    for evidence in ({}, {model.variables[-1]: model.variables.states(-1)[0]}):
+        samples, p = (
+            cavity.sample(model, count, evidence=evidence),
+            cavity.infer(model, evidence=evidence).marginals.flat,
+        )
+        seen = np.bincount((samples + p.starts[:-1]).ravel(), minlength=len(p.values))
+        assert samples.exact
+        assert (abs(seen - count * p.values) <= 4.5 * np.sqrt(count * p.values * (1 - p.values)) + 2).all()

@@ -55,6 +55,5 @@ Alphabet = Annotated[str, Option(help="auto, protein or rna.")]
 Identity = Annotated[float, Option(help="Sequences this alike share one unit of weight.")]
 
 Disease = Annotated[Path | None, Option(metavar="FILE", help="The disease's curves and error rates, in TOML.")]
-RiskTolerance = Annotated[float, Option(help="Stop when a sweep moves no probability by more than this.")]
 RiskStrict = Annotated[bool, Option(help="Fail rather than report an iterate that has not converged.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the tasks on this Dask scheduler's workers.")]

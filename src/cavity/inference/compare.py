@@ -56,10 +56,10 @@ def compare(
 
 
 def _truth(model: FactorGraph, seconds: float) -> Result:
-    try:
-        return infer(model, Auto().exact)
-    except TooLarge:
-        sweeps = max(400, int(1e9 * seconds / (Gibbs.chains * sweep_work(lay_out(reduced(model).problem), "gibbs"))))
+    problem, exact = reduced(model).problem, Auto().exact
+    if not exact.plan(problem.structure).obstacle:
+        return infer(model, exact)
+    sweeps = max(400, int(1e9 * seconds / (Gibbs.chains * sweep_work(lay_out(problem), "gibbs"))))
     # With another seed than the sampler under test, whose noise would otherwise cancel.
     truth = infer(model, Gibbs(sweeps=sweeps, seed=1), strict=False)
     if not truth.converged:

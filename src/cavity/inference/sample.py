@@ -43,7 +43,7 @@ def sample(
         seed: The same seed gives the same samples, on any number of threads.
         burn_in: Sweeps of each chain before the first draw. From 200 up, they also check that the chains agree.
         thin: Sweeps between draws.
-        move: "gibbs", "wolff" (spins) or "tempering". Naming one asks for chains.
+        move: "gibbs", "wolff" (Ising and Potts models) or "tempering". Naming one asks for chains.
         strict: If the chains disagree, raise NotConverged rather than return their draws.
 
     >>> from cavity import ising
