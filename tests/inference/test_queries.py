@@ -128,6 +128,7 @@ CELLS = {"rain": [None, "yes", None, "no", None], "grass": ["wet", None, None, "
         pl.DataFrame(CELLS | {"grass": [1.0, np.nan, None, 0.0, 0.0]}),
         [row for _, row in pd.DataFrame(CELLS).iterrows()],
         "Cases\n\nRain;Grass\nNA;wet\nyes;\n?;?\nNo;DRY\n;dry\n",
+        ",rain,grass\n0,,wet\n1,yes,\n,,\n2,,\n3,no,dry\n4,,dry\n,,\n",
         "Cases,\r\n,\r\nrain,grass\r\n,wet\r\nyes,\r\n,\r\n\r\nno,dry\r\n,dry\r\n",
     ],
 )

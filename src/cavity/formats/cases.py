@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from cavity.errors import InputError
 from cavity.formats.files import PathLike, about, extension, read_text
-from cavity.formats.headings import OTHERS, Renames, folded, renamed, require_headings
+from cavity.formats.headings import OTHERS, Renames, folded, is_aside, renamed, require_headings
 from cavity.model.cases import Cases
 from cavity.model.evidence import interpret
 from cavity.model.factor_graph import FactorGraph
@@ -68,7 +69,13 @@ def _read_columns(path: PathLike, variables: Variables, renames: Renames | None)
     top = next(
         (k for k, row in enumerate(sheets[0].head(100).rows()) if known & set(map(folded, filter(None, row)))), 0
     )
-    return [(column[0] or "", column[1:]) for column in sheets[0][top:] if column.null_count() < len(column)]
+    table = [(column[0] or "", column[1:]) for column in sheets[0][top:] if column.null_count() < len(column)]
+    used = _places([heading for heading, _ in table], variables, renames).values()
+    if len(used) == len(table):
+        return table
+    # Where cases have an id or the like, a row without even that is no case.
+    is_case = np.any([column.fill_null("?").to_numpy() != "?" for _, column in table], axis=0)
+    return [(heading, column.filter(is_case)) for heading, column in table]
 
 
 def _from_columns(
@@ -101,15 +108,23 @@ def _from_columns(
 def _places(headings: list[Hashable], variables: Variables, renames: Renames | None) -> dict[int, int]:
     """The column of each variable that has one."""
     mapped, places = renamed(headings, renames), dict[int, int]()
+
+    @cache
+    def spelled(spell: Callable[[object], str]) -> dict[str, list[int]]:
+        indices: dict[str, list[int]] = {}
+        for index, each in enumerate(variables):
+            indices.setdefault(spell(each), []).append(index)
+        return indices
+
     for place, heading in enumerate(headings):
         if (label := mapped.get(place, heading)) is None:
             continue
         found = [variables.index(label)] if label in variables else []
         for spell in (str, folded):
-            found = found or [k for k, each in enumerate(variables) if spell(each) == spell(label)]
+            found = found or spelled(spell).get(spell(label), [])
         if len(found) == 1 and places.setdefault(found[0], place) != place:
             raise InputError(f"Two columns are about the variable {variables[found[0]]!r}. Keep one.")
-        if len(found) != 1 and (place in mapped or OTHERS not in (renames or ())):
+        if len(found) != 1 and (place in mapped or not (OTHERS in (renames or ()) or is_aside(heading, place))):
             raise InputError(
                 f"The column {heading!r} is no variable of the model. Ignore it with columns={{{heading!r}: None}} "
                 f"(--column {f'{heading}=ignore'!r}), or map it to a variable's label."

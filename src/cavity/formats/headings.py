@@ -77,10 +77,15 @@ def assigned(
             "header if there is none."
         )
     for place, key in enumerate(map(folded, headings)):
-        is_idle = key in idle or _REMARKS.fullmatch(key) or (place == 0 and _ROW_NUMBERS.fullmatch(key))
+        is_idle = key in idle or is_aside(key, place)
         if filled[place] and not (place in found or is_idle or OTHERS in (columns or ())):
             raise _unknown(headings[place] if key else None, place, [name for name in known if name not in places])
     return places
+
+
+def is_aside(heading: object, place: int) -> bool:
+    """Whether a column holds remarks, or the rows' numbers."""
+    return bool(_REMARKS.fullmatch(key := folded(heading)) or (place == 0 and _ROW_NUMBERS.fullmatch(key)))
 
 
 def listed(headings: Sequence[Hashable]) -> str:
