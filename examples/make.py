@@ -1,4 +1,4 @@
-"""Write the bundled examples. All of them are made up."""
+"""Write the bundled examples. All are made up, like clinic.bif and patients.csv, which are typed."""
 
 from pathlib import Path
 
@@ -51,5 +51,18 @@ def office():
     pl.DataFrame(tests).write_csv(HERE / "tests.csv")
 
 
-for write in (glass, answers, family, office):
+def survey():
+    """A chain of four questions with 5, 4, 2 and 3 answers. At the second site, its first link is absent."""
+    answers = {"worry": [1, 2, 3, 4, 5], "tired": ["never", "sometimes", "often", "always"]}
+    answers |= {"smokes": ["no", "yes"], "work": ["office", "outdoors", "shifts"]}
+    shared = [(["tired", "smokes"], [[6, 1], [4, 2], [2, 3], [1, 4]]), (["smokes", "work"], [[4, 1, 1], [1, 1, 3]])]
+    trend, sites = np.exp(0.3 * np.outer(np.arange(5) - 2, np.arange(4) - 1.5)), []
+    for seed, (site, table) in enumerate((("north", trend), ("south", trend**0))):
+        states = cavity.sample(cavity.FactorGraph(answers, [*shared, (["worry", "tired"], table)]), 250, seed)
+        columns = {name: np.array(each)[states[:, k]] for k, (name, each) in enumerate(answers.items())}
+        sites.append(pl.DataFrame(columns).with_columns(site=pl.lit(site)))
+    pl.concat(sites).write_csv(HERE / "survey.csv")
+
+
+for write in (glass, answers, family, office, survey):
     write()
