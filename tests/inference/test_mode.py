@@ -93,7 +93,7 @@ def test_the_marginal_mode_equals_enumeration(model, over):
 def test_a_marginal_mode_past_the_limit_is_bounded(monkeypatch, most_entries, is_summed):
     model, over = glass(6, 0.8, 0.5), list(range(0, 36, 2))[:9] + list(range(25, 36, 2))
     exact = cavity.most_probable(model, over=over)
-    monkeypatch.setattr("cavity.inference.auto._MOST_ENTRIES", most_entries)
+    monkeypatch.setattr(marginal, "limits", lambda _: cavity.methods.Exact(most_entries))
     monkeypatch.setattr(marginal, "tree_within", lambda structure, order, _: structure.tree(order, 8))
     mode = cavity.most_probable(model, over=over)
     monkeypatch.undo()

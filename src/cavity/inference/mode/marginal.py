@@ -5,7 +5,6 @@ from itertools import count
 
 import numpy as np
 
-from cavity.inference.auto import Auto
 from cavity.inference.buckets.bounds import MiniBuckets
 from cavity.inference.buckets.greedy import LEAST_FILL, SMALLEST_TABLE, Rule, eliminate
 from cavity.inference.buckets.numbers import Potentials, load, numbers_for
@@ -16,7 +15,7 @@ from cavity.inference.mode.incumbent import Found, Incumbent, anytime, start, ty
 from cavity.inference.mode.mini_buckets import MaximumBound, tree_within
 from cavity.inference.mode.neighbourhoods import Neighbourhoods, entries_for, restricted
 from cavity.inference.mode.objective import objective_of, weigh
-from cavity.inference.mode.solve import solve
+from cavity.inference.mode.solve import limits, solve
 from cavity.model.factor_graph import FactorGraph
 from cavity.model.mode import Mode
 from cavity.model.variables import Variables
@@ -49,7 +48,7 @@ def marginal_mode(model: FactorGraph, chosen: Ints, variables: Variables, second
             log_terms = np.log(potentials.fields.lengths[~is_maximised]).sum()
             best.found = best.found._replace(source=best.found.source + _NOT_SUMMED)
             best.bound = best.bound._replace(value=best.bound.value + log_terms)
-        most_entries = Auto(seconds=seconds).exact.max_entries
+        most_entries = limits(seconds).max_entries
         order = _sums_first(potentials.structure, is_maximised, LEAST_FILL)
         if tree := _affordable(potentials.structure, order, most_entries):
             found = _eliminated(tree, potentials, is_maximised, "elimination")

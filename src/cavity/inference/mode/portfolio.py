@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import cycle, islice
 
@@ -19,7 +20,7 @@ from cavity.inference.mode.mini_buckets import MaximumBound, tree_within
 from cavity.inference.mode.neighbourhoods import Neighbourhoods, entries_for, fuse, improve, narrow_order
 from cavity.inference.mode.objective import weigh
 from cavity.inference.mode.one_hot import Groups, one_hot_groups
-from cavity.inference.mode.solve import LARGE, plan, solve
+from cavity.inference.mode.solve import LARGE, limits, plan, solve
 from cavity.inference.mode.spins import ground_state, sweep_work
 from cavity.inference.mode.trws import DualAscent
 from cavity.inference.problem import Problem
@@ -38,7 +39,7 @@ _SMALL_GAP = 0.005
 _WORTH_PLANNING = 2.0**34
 # Many short runs, each renormalised with the best so far, beat a few long ones on planar and Chimera graphs. Cubic and
 # complete ones want some long runs. The shortest gets this much for each spin, and at least so many sweeps.
-_SPIN_LENGTHS, _SPIN_RUNS = (1, 2, 4, 10), 16
+_SPIN_LENGTHS, _SPIN_RUNS = (1, 2, 4, 10), 12
 _WORK_PER_SPIN, _LEAST_SPIN_SWEEPS, _MOST_SPIN_WORK = 5e3, 100, 3e10
 _ANNEALING_RUNS, _FEWEST_SWEEPS, _SWEEPS, _MOST_ANNEALING = 8, 100, 2000, 1.2e9
 _SWEEPS_TO_QUENCH, _MOST_QUENCHING = 10, 6e8
@@ -52,6 +53,7 @@ _PROOF_WORK, _PROMISING = (3e8, 2e9, 1.5e10), 0.1
 _WORK_PER_BACKTRACK = 1200
 # It is not tried on a gap of more than so many typical tables' ranges, except on a few spins.
 _HOPELESS_FOR_SPINS, _HOPELESS, _FEW_SPINS = 12, 150, 64
+_MOST_ELIMINATED = 2.0**42
 _MOST_COPIED, _MOST_FACTORS_TO_PROVE = 2**24, 200_000
 # About the most that a round takes at the effort of the default, which is 1.
 _SECONDS_OF_A_ROUND = 10
@@ -143,6 +145,11 @@ class Portfolio:
             if self._is_pairwise:
                 self._dual.run(self._best, _IMAGE_ROUNDS * math.ceil(effort))
                 yield
+            if effort > 1:
+                exact = replace(limits(None), max_entries=min(effort * limits(None).max_entries, _MOST_ELIMINATED))
+                if not (elimination := exact.plan(self._soft.structure)).obstacle:
+                    self._best.settle(elimination.mode(self._best.potentials), "elimination")
+                    return
             # A run that the deadline cuts short finds little, so the rounds stop growing.
             effort *= float(np.clip(seconds_left() / (before - seconds_left() + 1e-3) / 2, 0.5, 2.0))
 
