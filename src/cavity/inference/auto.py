@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from cavity.inference.approx.method import WORK_PER_SECOND, Approx
-from cavity.inference.attempts import refine, worst_error
+from cavity.inference.attempts import worst_error
 from cavity.inference.buckets.order import find_order
 from cavity.inference.exact.method import WORK_PER_ENTRY, Exact
 from cavity.inference.problem import Problem, Run, Solution
@@ -51,11 +51,10 @@ class Auto(Approx):
 
     def _by_train(self, problem: Problem, run: Run, work: float) -> Solution | None:
         """On a flat graph, train reaches the target far sooner than a long elimination ends."""
-        from cavity.inference.train.method import Train
+        from cavity.inference.train.method import train_within
 
         target = run.tol if self.target is None else self.target
-        solution = refine(Train().attempts(problem, run), target, work)
-        if not (solution and solution.converged and worst_error(solution) <= target):
+        if not (solution := train_within(problem, run, target, work)):
             return None
         name, why = f"train, {solution.details}", "chosen: it met the target in under a quarter of the work of exact"
         return replace(solution, trace=(Step(name, work, worst_error(solution), why),))

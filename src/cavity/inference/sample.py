@@ -3,7 +3,6 @@
 import numpy as np
 
 from cavity.errors import NotConverged
-from cavity.inference.attempts import refine, worst_error
 from cavity.inference.auto import Auto
 from cavity.inference.problem import Problem, Run
 from cavity.inference.queries.relevance import draw_children, without_barren
@@ -91,9 +90,7 @@ def _exactly(model: FactorGraph, n: int, seed: int | np.random.Generator) -> Int
 
 
 def _by_train(problem: Problem, n: int, seed: int | np.random.Generator) -> Ints | None:
-    from cavity.inference.train.method import Train
+    from cavity.inference.train.method import train_within
 
-    found = refine(Train().attempts(problem, Run()), _TRAIN_ERROR, _TRAIN_WORK)
-    if found and found.draw and found.converged and worst_error(found) <= _TRAIN_ERROR:
-        return found.draw(n, np.random.default_rng(seed))
-    return None
+    found = train_within(problem, Run(), _TRAIN_ERROR, _TRAIN_WORK)
+    return found.draw(n, np.random.default_rng(seed)) if found and found.draw else None

@@ -1,14 +1,13 @@
 """The method `annealing`."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
 
-from cavity.errors import NotConverged, TooLarge
+from cavity.errors import NotConverged
 from cavity.inference.attempts import Attempt, Refinable, refine
 from cavity.inference.problem import Problem, Run, Solution
 from cavity.inference.sampling.advance import Blocks, Jumps, ramp
@@ -23,7 +22,7 @@ from cavity.inference.sampling.tally import Tally, as_marginals
 from cavity.model.checks import require_count, require_number
 from cavity.numerics.arrays import Floats, Ints
 from cavity.numerics.lanes import WIDTH, aligned
-from cavity.numerics.memory import require_memory
+from cavity.numerics.memory import fits_in_memory, require_memory
 from cavity.numerics.progress import report
 
 # The share of a run's sweeps that goes to the marginals. The rest is what log Z gains from.
@@ -60,13 +59,9 @@ class Annealing(Refinable):
         require_count(self.seed or 0, "seed")
 
     def attempts(self, problem: Problem, run: Run) -> Iterator[Attempt]:
-        with suppress(TooLarge):
-            yield from self._attempts(problem, run)
-
-    def _attempts(self, problem: Problem, run: Run) -> Iterator[Attempt]:
         numbers = len(problem.fields.values) + len(problem.factors.log_tables.values)
-        needed = 8.0 * GROUPS * (6 * numbers + WIDTH * (len(problem.fields.values) + 2 * problem.size))
-        require_memory(needed, "Annealing", "Use gibbs, which gives no log Z.")
+        if not fits_in_memory(_bytes_needed(problem)):
+            return
         runs = _Runs(problem, run.seed if self.seed is None else self.seed, self.log_z_allowance)
         extra = witness_work(problem)
         while True:
@@ -75,9 +70,15 @@ class Annealing(Refinable):
             extra = 0.0
 
     def solve(self, problem: Problem, run: Run) -> Solution:
-        solution = refine(self._attempts(problem, run), self.target, self.work, self.log_z_allowance)
+        require_memory(_bytes_needed(problem), "Annealing", "Use gibbs, which gives no log Z.")
+        solution = refine(self.attempts(problem, run), self.target, self.work, self.log_z_allowance)
         assert solution is not None
         return solution
+
+
+def _bytes_needed(problem: Problem) -> float:
+    states, entries = len(problem.fields.values), len(problem.factors.log_tables.values)
+    return 8.0 * GROUPS * (6 * (states + entries) + WIDTH * (states + 2 * problem.size))
 
 
 class _Runs:

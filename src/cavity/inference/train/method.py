@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -20,7 +19,7 @@ from cavity.inference.train.layers import Layers
 from cavity.inference.train.schedule import may_be_flat, schedule
 from cavity.model.checks import require_count, require_number
 from cavity.numerics.arrays import Floats, Ragged
-from cavity.numerics.memory import require_memory
+from cavity.numerics.memory import fits_in_memory, require_memory
 
 _BONDS = (8, 16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 # A cut disturbs the marginals in several layers, and log Z by its effect on a whole frontier. These multiples of what
@@ -66,37 +65,41 @@ class Train(Refinable):
         require_number(self.work, "work", 0)
 
     def attempts(self, problem: Problem, run: Run) -> Iterator[Attempt]:
-        with suppress(TooLarge):
-            yield from self._attempts(problem)
-
-    def _attempts(self, problem: Problem) -> Iterator[Attempt]:
         if not may_be_flat(problem):
-            raise TooLarge(_NOT_FLAT)
+            return
         series = _Series(problem)
         for asked in _BONDS if self.bond is None else [self.bond]:
             if not series.count and problem.size > _QUICK_TO_PLAN:
                 work = sweeps.typical_work(problem, asked) + _PLANNING_WORK * problem.size
-            else:
+            elif series.fits(asked):
                 work = sweeps.work(series.layers, asked)
-                try:
-                    series.require_room(asked)
-                except TooLarge:
-                    if not series.count:
-                        raise
-                    return
+            else:
+                return
             yield Attempt(f"train, bond {asked}", work, partial(series.solve, asked))
             if not series.may_gain:
                 return
 
     def solve(self, problem: Problem, run: Run) -> Solution:
         aim = run.tol if self.target is None else self.target
-        solution = refine(islice(self._attempts(problem), run.max_iterations), aim, self.work)
-        assert solution is not None
+        solution = refine(islice(self.attempts(problem, run), run.max_iterations), aim, self.work)
+        if solution is None:
+            if not may_be_flat(problem):
+                raise TooLarge(_NOT_FLAT)
+            # This refuses, and says whether for the graph or for the memory.
+            solution = _Series(problem).solve(self.bond or _BONDS[0])
         accepted = self.target if self.target is not None else math.inf if self.bond else _LENIENCE * aim
         if solution.converged and worst_error(solution) > accepted:
             trouble = f"its error at {solution.details} was about {worst_error(solution):.0e}, above {accepted:.0e}"
             return replace(solution, converged=False, trouble=trouble)
         return solution
+
+
+def train_within(problem: Problem, run: Run, target: float, work: float) -> Solution | None:
+    """None unless the graph is flat and this much work meets the target."""
+    if not (may_be_flat(problem) and _Series(problem).fits(_BONDS[0])):
+        return None
+    solution = refine(Train().attempts(problem, run), target, work)
+    return solution if solution and solution.converged and worst_error(solution) <= target else None
 
 
 class _Best(NamedTuple):
@@ -116,22 +119,28 @@ class _Series:
         return self._was_cut and self._stalls < _MOST_STALLS
 
     @cached_property
+    def _layers(self) -> Layers | None:
+        return None if (dealt := schedule(self._problem)) is None else Layers(self._problem, dealt)
+
+    @property
     def layers(self) -> Layers:
-        if (dealt := schedule(self._problem)) is None:
+        if self._layers is None:
             raise TooLarge(_NOT_FLAT)
-        return Layers(self._problem, dealt)
+        return self._layers
 
     @cached_property
     def _balanced(self) -> Problem:
         return balanced(self._problem)
 
-    def require_room(self, bond: int) -> None:
-        size = sweeps.memory(self.layers, sweeps.useful_bond(self.layers, bond))
-        require_memory(size, f"A train of bond {bond}", "Use a smaller bond, or the method auto.")
+    def _bytes(self, bond: int) -> float:
+        return sweeps.memory(self.layers, sweeps.useful_bond(self.layers, bond))
+
+    def fits(self, bond: int) -> bool:
+        return self._layers is not None and fits_in_memory(self._bytes(bond))
 
     def solve(self, bond: int) -> Solution:
         """The best solution so far, which on a very cold model is not always the last."""
-        self.require_room(bond)
+        require_memory(self._bytes(bond), f"A train of bond {bond}", "Use a smaller bond, or the method auto.")
         problem, bond = self._balanced, sweeps.useful_bond(self.layers, bond)
         found = sweeps.sweep_both_ways(problem, self.layers, bond)
         error, before = _own_error(found, problem.size), self.best
