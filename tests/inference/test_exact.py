@@ -142,6 +142,7 @@ def test_samples_follow_the_joint_distribution(seed, is_network):
 
 
 @pytest.mark.parametrize("name", ["win95pts", "hailfinder", "pigs"])
+@pytest.mark.skipif(not find_spec("pgmpy"), reason="The networks come with pgmpy.")
 def test_samples_of_published_networks(name):
     model, count = cavity.read(Path(find_spec("pgmpy").origin).parent / f"utils/example_models/{name}.bif.gz"), 20_000
     for evidence in ({}, {model.variables[-1]: model.variables.states(-1)[0]}):
