@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import cavity
+from tests.formats.test_foreign import quadratic
 
 pytest.importorskip("pgmpy", reason="It has no release for Python 3.15.")
 

@@ -29,11 +29,11 @@ _MOST_FOR_REPEATS = 2.0**30
 _GREEDY_STEPS = 20_000_000
 # No search wins much more than this over the first few orders.
 _WITHIN_REACH = 2.0**16
-# Nor much more than this once a round of annealing has failed to halve the cost.
+# Nor much more than this once a round of annealing has failed to halve the cost, and less after each longer round.
 _OUT_OF_REACH = 16
 _FIRST_TRIALS = 3
 # Fewer rotations of each product than the first gain nothing, and more than the last little.
-_ROTATIONS = (500, 50_000)
+_ROTATIONS, _LONGER = (500, 50_000), 1.5
 _WORTH_ORDERING = 2.0**50
 
 
@@ -65,14 +65,14 @@ def improve(structure: Structure, best: Order, most_entries: float, runs: float 
     """Anneal the order for ever longer, while the search keeps within its share of the time."""
     steps, products = best.work, np.count_nonzero(structure.scopes.lengths > 1)
     for seed in count():
-        moves = products * min(_ROTATIONS[0] * 1.5**seed, _ROTATIONS[1])
+        moves = products * min(_ROTATIONS[0] * _LONGER ** min(seed, 20), _ROTATIONS[1])
         more = STEPS_PER_MOVE * moves + _STEPS_TO_START_A_TRIAL
         if products < 3 or steps + more > _allowance(min(best.entries, most_entries), runs):
             break
         order, steps = rotate(structure.tree(best.variables), moves, seed), steps + int(more)
         entries, before = float(structure.tree(order).entries[:-1].sum()), best.entries
         best = Order(order, entries, steps) if entries < before else best
-        if best.entries > _OUT_OF_REACH * most_entries and entries > before / 2:
+        if best.entries > max(_OUT_OF_REACH / _LONGER ** min(seed, 20), 1) * most_entries and entries > before / 2:
             break
     return best._replace(work=steps)
 
