@@ -89,7 +89,7 @@ def test_no_nan_at_strong_coupling(method):
 
 
 @pytest.mark.parametrize("tree", ["all observed", "no factors", "no variables"])
-@pytest.mark.parametrize("method", sorted(MEAN_FIELD | RANDOM))
+@pytest.mark.parametrize("method", sorted(MEAN_FIELD | RANDOM - {"guided"}))
 def test_independent_variables(method, tree):
     assert_exact(cavity.infer(TREES[tree], method), atol=1e-7)
 

@@ -70,6 +70,14 @@ def test_rows_whose_weights_would_underflow():
     assert results.log_z[0] == pytest.approx(50 * np.log(1e-9))
 
 
+def test_rows_with_large_messages_equal_single_questions():
+    plan, rows = cavity.compile(glass(14, 1.0)), [{k: 1, 100 + k: -1} for k in range(20)]
+    results = plan.infer_many(rows)
+    for k in (0, 9, 19):
+        np.testing.assert_allclose(results.marginals.flat[k], results[k].marginals.flat.values, atol=1e-12)
+        assert results.log_z[k] == pytest.approx(results[k].log_z, rel=1e-12)
+
+
 def test_barren_and_separated_parts_go():
     step = [[0.9, 0.1], [0.0, 1.0]]
     model = cavity.FactorGraph([2] * 9, [([0], [0.5, 0.5])] + [([k, k + 1], step) for k in range(8)])

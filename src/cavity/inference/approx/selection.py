@@ -62,8 +62,11 @@ class _Candidate:
 
     def forecast(self, left: float) -> float:
         """Its error after this much more work: it falls by the power that it has shown, and at least by the root."""
-        if self.guesses or not self.history:
+        if self.guesses or self.error is None:
             return 0.0
+        if not self.history:
+            # One that has yet to converge may do so suddenly.
+            return self.error * self.spent / (self.spent + left)
         (earlier_work, earlier), (work, error) = self.history[-2:][0], self.history[-1]
         power = math.log(earlier / error) / math.log(work / earlier_work) if work > earlier_work else 0.5
         return error * (work / (work + left)) ** max(power, 0.5)
@@ -98,11 +101,9 @@ class Selection:
                 self._attempt(candidate)
             elif not self._is_checked and (not self._answers or self._best()[0].guesses):
                 self._run_chains()
-            elif (
-                self._clamping not in self._candidates
-                and self._answers
-                and worst_error(self._best()[1], math.inf) > self._clamping.target
-            ):
+            elif self._clamping not in self._candidates and self._answers and self._best()[0].guesses:
+                is_wanted = worst_error(self._best()[1], math.inf) > self._clamping.target
+                self._clamping.attempts = self._clamping.attempts if is_wanted else iter(())
                 self._candidates.append(self._clamping)
             else:
                 return

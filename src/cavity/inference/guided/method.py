@@ -38,7 +38,7 @@ _MOST_BYTES = 1.5e9
 # Of one particle, for each variable of each table that it looks up.
 _WORK_PER_LOOKUP = 1.2
 # Where the groups' log Z scatter by more, a few rare particles carry the weight, and the errors cannot be known.
-_MOST_SCATTER = 0.9
+_MOST_SCATTER = 1.2
 # Once this share of the particles counts, more of them gain more than larger mini-buckets do.
 _EFFICIENT = 0.25
 _ROUNDING = 1e-14

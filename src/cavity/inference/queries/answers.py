@@ -23,6 +23,8 @@ from cavity.model.variables import Variables
 from cavity.model.views import Marginals
 from cavity.numerics.arrays import Floats, Ints, ranges
 
+# The pass up, as a share of both passes.
+_ONLY_UP = 1 / 3
 _NO_TARGETS = np.empty(0, np.int64)
 
 
@@ -132,7 +134,7 @@ class Answers:
         if not math.isnan(log_z):
             return log_z, marginals
         part = self.part_for(evidence, targets, for_log_z)
-        if (elimination := self.exact.plan(part.structure)).obstacle:
+        if (elimination := self.exact.plan(part.structure, _ONLY_UP if len(targets) == 1 else 1)).obstacle:
             return solve(self.as_model(part), self.method, self.run, self.strict)
         if len(targets) == 1:
             elimination = elimination.ending_in(part.structure, targets[0])

@@ -29,6 +29,8 @@ from cavity.numerics.progress import report
 _DWELLING = (0.05, 0.6)
 _SUMMARY_WORK = 40.0 * GROUPS
 _THIN = 32
+# Constraints that this many ever longer runs could not satisfy are beyond single updates.
+_MOST_BROKEN = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +66,7 @@ class Annealing(Refinable):
             return
         runs = _Runs(problem, run.seed if self.seed is None else self.seed, self.log_z_allowance)
         extra = witness_work(problem)
-        while True:
+        while runs.broken < _MOST_BROKEN:
             size, work = runs.cooling.size, runs.cooling.work(runs.dwelling) + _SUMMARY_WORK * numbers + extra
             yield Attempt(f"annealing, {size.replicas:,} replicas of {size.sweeps:,} sweeps", work, runs.solve)
             extra = 0.0
@@ -83,7 +85,7 @@ def _bytes_needed(problem: Problem) -> float:
 
 class _Runs:
     def __init__(self, problem: Problem, seed: int, log_z_allowance: float) -> None:
-        self._problem, self._seed, self._allowance = problem, seed, log_z_allowance
+        self._problem, self._seed, self._allowance, self.broken = problem, seed, log_z_allowance, 0
         self.cooling, self.dwelling = Cooling(lay_out(problem), np.ones(1), seed), 0.3
 
     @cached_property
@@ -107,6 +109,7 @@ class _Runs:
         generous = errors[: split[0]] + 1 / size.replicas
         trouble = ""
         if factor_marginals[problem.factors.log_tables.values == -np.inf].any():
+            errors, self.broken = np.full(len(errors), 0.5), self.broken + 1
             trouble = "some replicas still broke the model's constraints"
         elif not cooling.is_sound(pool):
             trouble = f"its populations disagree on log Z by {pool.scatter:.1f}, so they are not in equilibrium"
