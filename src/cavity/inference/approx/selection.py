@@ -97,16 +97,23 @@ class Selection:
         self._fetch(self._regions)
         self._attempt(self._regions)
         while True:
+            if self._regions.waiting is None and not self._fetch(self._regions):
+                self._offer_clamping()
             if candidate := self._most_promising():
                 self._attempt(candidate)
             elif not self._is_checked and (not self._answers or self._best()[0].guesses):
                 self._run_chains()
-            elif self._clamping not in self._candidates and self._answers and self._best()[0].guesses:
-                is_wanted = worst_error(self._best()[1], math.inf) > self._clamping.target
-                self._clamping.attempts = self._clamping.attempts if is_wanted else iter(())
-                self._candidates.append(self._clamping)
-            else:
+            elif not self._offer_clamping():
                 return
+
+    def _offer_clamping(self) -> bool:
+        """Once, and only around a correction that has the best marginals but misses the target."""
+        if self._clamping in self._candidates or not self._answers:
+            return False
+        leader, best = self._best()
+        if is_wanted := leader.guesses and worst_error(best, math.inf) > self._clamping.target:
+            self._candidates.append(self._clamping)
+        return is_wanted
 
     def _error(self, solution: Solution) -> float:
         return max(worst_error(solution, self._allowance), 1e-300)
