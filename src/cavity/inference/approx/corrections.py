@@ -73,7 +73,8 @@ class Corrections:
 
     def clamped(self) -> Iterator[Attempt]:
         """Around the best correction so far, for as long as each round halves the error."""
-        if not self._solved:
+        # With several phases, each branch may miss one, plain and corrected alike, and the estimate would not show it.
+        if not self._solved or any(self._phases):
             return
         best, plain, corrected, work = min(self._solved, key=lambda each: worst_error(each[0], np.inf))
         order, before = best_to_clamp(self._problem, min(_CLAMPED[-1], self._problem.size // 3)), best
@@ -134,8 +135,7 @@ class Corrections:
         second = solve(corrected, first)
         is_full = self._is_pairwise and (second.eta or 0) > 0.95
         moved = Errors(*np.multiply(distance(first, second), _SHARE_AT_FULL_STRENGTH if is_full else _SHARE_OTHERWISE))
-        if clamped is None:
-            moved = moved.at_least(self._phases)
+        moved = moved.at_least(self._phases)
         # At zero field symmetry makes every method's marginals right, and only the factors show the error.
         error = max(moved.marginals, moved.factors, self._run.tol / 10)
         return replace(with_errors(second, Errors(error, error, max(moved.log_z, error))), source=corrected)
