@@ -83,9 +83,13 @@ def assigned(
     return places
 
 
+def is_for_remarks(heading: object) -> bool:
+    return bool(_REMARKS.fullmatch(folded(heading)))
+
+
 def is_aside(heading: object, place: int) -> bool:
     """Whether a column holds remarks, or the rows' numbers."""
-    return bool(_REMARKS.fullmatch(key := folded(heading)) or (place == 0 and _ROW_NUMBERS.fullmatch(key)))
+    return is_for_remarks(heading) or (place == 0 and bool(_ROW_NUMBERS.fullmatch(folded(heading))))
 
 
 def listed(headings: Sequence[Hashable]) -> str:

@@ -1,7 +1,6 @@
 """Categorical data, and graphs over their columns, from files, arrays and data frames."""
 
 import os
-import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from cavity.errors import InputError, TooLarge
 from cavity.formats.archives import read_arrays
 from cavity.formats.coding import MOST_CATEGORIES, coded, meaning
 from cavity.formats.files import PathLike, about, extension, for_extension, or_else, read_text
+from cavity.formats.headings import is_for_remarks
 from cavity.model.checks import as_finite
 from cavity.model.observations import Observations
 from cavity.model.variables import Variables
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 _LEAST_ROWS = 10
 _MOST_COLUMNS = 20_000
-_REMARKS = re.compile("(note|remark|comment)s?", re.IGNORECASE)
 _Table = tuple[Any, Sequence[Hashable]]
 """A NumPy array of numbers or a list of Polars columns, and the names of its columns."""
 
@@ -140,7 +139,7 @@ def _kept(table: Any, names: Sequence[Hashable], ignored: list[Hashable]) -> _Ta
 
 def _is_remarks(name: Hashable, column: pl.Series) -> bool:
     """Words under such a heading that could be no variable: a single one, or hardly any twice."""
-    if not _REMARKS.fullmatch(str(name).strip()):
+    if not is_for_remarks(name):
         return False
     values = [value for value in map(meaning, map(str, column.drop_nulls())) if value is not None]
     return not any(isinstance(value, float) for value in values) and not 1 < len(set(values)) < len(values) / 2

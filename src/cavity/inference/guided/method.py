@@ -24,6 +24,7 @@ from cavity.inference.problem import Problem, Run, Solution
 from cavity.inference.reduction.satisfiability import suits_a_solver
 from cavity.inference.sampling.covariances import FromDraws
 from cavity.inference.sampling.method import mean_error
+from cavity.inference.sampling.population import jackknife_error
 from cavity.inference.simple_bounds import simple_bounds
 from cavity.model.checks import require_count, require_number
 from cavity.numerics.arrays import Floats, Ints
@@ -183,7 +184,7 @@ def _jackknife(shares: Floats, means: Floats) -> Floats:
     """The standard error of a weighted mean, from leaving out each group in turn."""
     weighted = shares[:, None] * means
     others = (weighted.sum(axis=0) - weighted) / np.maximum(1 - shares, 1e-12)[:, None]
-    return np.minimum(others.std(axis=0) * math.sqrt(len(shares) - 1), 0.5)
+    return np.minimum(jackknife_error(others), 0.5)
 
 
 def _draw(

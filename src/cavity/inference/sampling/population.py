@@ -167,4 +167,4 @@ class Pool:
 
 
 def jackknife_error(estimates: Floats) -> Floats:
-    return math.sqrt(GROUPS - 1) * estimates.std(axis=0)
+    return math.sqrt(len(estimates) - 1) * estimates.std(axis=0)
